@@ -67,16 +67,16 @@ _ATTACHMENT = {
 class NewFile(Args):
     """All that is said of a file besides its bytes."""
 
-    project: fields.Key | None = None
+    project: fields.Key | None = Field(None, json_schema_extra=fields.details("A project's key."))
     name: Name | None = Field(None, description="Such as build.log.")
-    tags: fields.Tags = []
-    link: fields.Refs = []
+    tags: fields.Tags = Field([], json_schema_extra=fields.details("Tags to give it."))
+    link: fields.Refs = Field([], json_schema_extra=fields.details("Refs of records to link it to."))
     encoding: fields.Title = Field("", description="Only if it was guessed wrong.")
 
 
 class CreateFile(NewFile):
-    text: str | None = None
-    base64: str | None = None
+    text: str | None = Field(None, json_schema_extra=fields.details("The content, as text."))
+    base64: str | None = Field(None, json_schema_extra=fields.details("The content, in base64."))
     url: str | None = Field(None, description="A public one.")
     path: str | None = Field(None, description="In the checkout.")
     source: fields.Ref | None = Field(None, description="SHOP-F4:a.log, WS-2:a.py, or WS-2.5 (its output).")
@@ -98,13 +98,13 @@ class CreateFile(NewFile):
 
 
 class UpdateFile(Args):
-    ref: fields.Ref
-    name: Name | None = None
-    tags: fields.Tags = Field([], description="Adds.")
-    untag: fields.Tags = []
-    link: fields.Refs = Field([], description="Adds.")
-    unlink: fields.Refs = []
-    deleted: bool | None = None
+    ref: fields.Ref = Field(json_schema_extra=fields.details("The record's ref."))
+    name: Name | None = Field(None, json_schema_extra=fields.details("The new name."))
+    tags: fields.Tags = Field([], description="Adds.", json_schema_extra=fields.details("Existing tags stay."))
+    untag: fields.Tags = Field([], json_schema_extra=fields.details("Tags to remove."))
+    link: fields.Refs = Field([], description="Adds.", json_schema_extra=fields.details("Each is a ref to link to."))
+    unlink: fields.Refs = Field([], json_schema_extra=fields.details("Removes links to these refs."))
+    deleted: bool | None = Field(None, json_schema_extra=fields.details("true deletes it, and false restores it."))
 
 
 class ReadFile(Args):
@@ -114,7 +114,9 @@ class ReadFile(Args):
     find: Annotated[str, Field(max_length=limits.TITLE_CHARS)] | None = Field(
         None, description="Only lines with this text; no regex."
     )
-    cursor: str | None = None
+    cursor: str | None = Field(
+        None, json_schema_extra=fields.details("From the previous answer, to get the next page.")
+    )
 
     @model_validator(mode="after")
     def _one_range(self) -> Self:
@@ -182,7 +184,7 @@ class Excerpt(Out):
 
 class GetPicture(Args):
     ref: fields.Ref = Field(description="An image or a PDF, as a file or as an archive's member.")
-    page: Annotated[int, Field(ge=1, le=10**6)] = 1
+    page: Annotated[int, Field(ge=1, le=10**6)] = Field(1, description="The page of a PDF.")
 
 
 class SignDownload(Args):

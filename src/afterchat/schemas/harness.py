@@ -29,7 +29,7 @@ class StartHarness(Args):
 
 
 class OfARun(Args):
-    run: fields.BigNumber
+    run: fields.BigNumber = Field(description="The run's number.")
 
 
 class LogHarnessStep(OfARun):
@@ -71,15 +71,15 @@ class TakeHarnessRound(OfARun):
 
 class ListHarnessRuns(Args):
     project: fields.Key | None = Field(None, description="Default: all that the caller may read.")
-    task: fields.Ref | None = None
-    limit: fields.PageSize = 20
+    task: fields.Ref | None = Field(None, description="Only runs on this task.")
+    limit: fields.PageSize = Field(20, description="The most items to return.")
 
 
 class OverruleVerdict(Args):
-    task: fields.Ref
+    task: fields.Ref = Field(description="The task's ref.")
     criterion: Annotated[int, Field(ge=0, le=2**31 - 1)] = Field(0, description="Left out for the review as a whole.")
     result: Annotated[Literal["pass", "fail"], fields.word(("pass", "fail"))]
-    why: fields.Text
+    why: fields.Text = Field(description="The reason for overruling.")
     keep: bool = Field(False, description="Keep it as an example for the harness's later reviews in this project.")
 
 

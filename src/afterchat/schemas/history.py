@@ -40,12 +40,16 @@ class History(Args):
     event: Annotated[list[Annotated[str, fields.word(tuple(events.KINDS), _KIND_SYNONYMS)]], fields.BY_SPACES] = Field(
         [], description="Kinds, such as handover."
     )
-    actor: fields.ActorName | None = None
+    actor: fields.ActorName | None = Field(
+        None, json_schema_extra=fields.details("Only events by this person or agent.")
+    )
     since: fields.Since | None = Field(None, description="12h or an ISO time.")
     summary: bool = Field(False, description="One story per task, with its commit.")
     after: fields.BigNumber = Field(0, description="Only the events after this number.")
-    limit: fields.PageSize = 50
-    cursor: str | None = None
+    limit: fields.PageSize = Field(50, json_schema_extra=fields.details("The most items to return."))
+    cursor: str | None = Field(
+        None, json_schema_extra=fields.details("From the previous answer, to get the next page.")
+    )
 
     aliases = {"task": "ref"}
 

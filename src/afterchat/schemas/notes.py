@@ -17,10 +17,10 @@ class CreateNote(Args):
     title: fields.Title = Field(description="The point itself, in one line.")
     body: fields.Text = Field("", description="Details, reasons, what was rejected.")
     kind: fields.NoteKind = "note"
-    tags: fields.Tags = []
+    tags: fields.Tags = Field([], json_schema_extra=fields.details("Tags to give it."))
     tier: fields.Tier | None = Field(None, description="Pin only what every chat must know.")
     paths: fields.Paths = Field([], description="Code that it is about. A change there flags it.")
-    supersedes: fields.Refs = []
+    supersedes: fields.Refs = Field([], json_schema_extra=fields.details("The notes that this one replaces."))
     link: fields.Refs = Field([], description="Refs, or citations: SHOP-F4#L1-9.")
 
     @classmethod
@@ -34,15 +34,23 @@ class CreateNote(Args):
 
 
 class UpdateNote(UpdateRecord):
-    append: fields.Text | None = None
+    append: fields.Text | None = Field(None, json_schema_extra=fields.details("Text to add at the end of the body."))
     old_text: fields.Text | None = Field(None, description="Exact, and unique in the body.")
-    new_text: fields.Text | None = None
-    body: fields.Text | None = None
+    new_text: fields.Text | None = Field(None, json_schema_extra=fields.details("What replaces `old_text`."))
+    body: fields.Text | None = Field(
+        None, json_schema_extra=fields.details("Replaces the whole body. Needs `if_revision`.")
+    )
     kind: fields.NoteKind | None = None
     tier: fields.Tier | None = None
-    paths: fields.Paths = Field([], description="Replaces; clears the flag.")
-    supersedes: fields.Refs = []
-    superseded_by: fields.Ref | None = None
+    paths: fields.Paths = Field(
+        [],
+        description="Replaces; clears the flag.",
+        json_schema_extra=fields.details(
+            "These are the files that the note is about, and the flag says that they have changed."
+        ),
+    )
+    supersedes: fields.Refs = Field([], json_schema_extra=fields.details("The notes that this one replaces."))
+    superseded_by: fields.Ref | None = Field(None, json_schema_extra=fields.details("The note that replaces this one."))
     merge: fields.Refs = Field([], max_length=limits.TIDY_GROUP, description="Notes to absorb and supersede.")
     keep: fields.Refs = Field([], max_length=limits.TIDY_GROUP, description="Notes that hold too, for tidy.")
     clear: Annotated[list[Annotated[str, fields.word(CLEARABLE)]], fields.BY_SPACES] = Field(

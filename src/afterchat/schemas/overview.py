@@ -80,7 +80,9 @@ class News(Out):
 class WaitForChange(Args):
     after: Annotated[str, Field(max_length=100)] = Field("", description="An earlier answer's mark.")
     activity: bool = Field(False, description="Also what is no event: commands, their output, runners and extraction.")
-    wait_s: Annotated[float, Field(ge=0, allow_inf_nan=False), fields.up_to(limits.MOST_EXEC_WAIT_S)] = 15
+    wait_s: Annotated[float, Field(ge=0, allow_inf_nan=False), fields.up_to(limits.MOST_EXEC_WAIT_S)] = Field(
+        15, description="Seconds to wait at most."
+    )
 
 
 class ChangeMark(Out):

@@ -31,7 +31,7 @@ class SignInLink(Args):
 
 
 class SetPassword(SignInLink):
-    password: Annotated[str, Field(max_length=limits.PASSWORD_CHARS)]
+    password: Annotated[str, Field(max_length=limits.PASSWORD_CHARS)] = Field(description="The new password.")
 
     is_secret = True
 

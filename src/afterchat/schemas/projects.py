@@ -30,14 +30,14 @@ _Names = Annotated[
 
 class CreateProject(Args):
     key: fields.NewKey = Field(description="A short word: SHOP.")
-    name: fields.Title | None = None
-    description: fields.Text = ""
+    name: fields.Title | None = Field(None, json_schema_extra=fields.details("A longer name."))
+    description: fields.Text = Field("", json_schema_extra=fields.details("What the project is."))
 
 
 class UpdateProject(Args):
     key: fields.Key = Field(description="The project's key.")
-    name: fields.Title | None = None
-    description: fields.Text | None = None
+    name: fields.Title | None = Field(None, description="A longer name.")
+    description: fields.Text | None = Field(None, description="What the project is.")
     verify: Annotated[str, Field(max_length=10_000)] | None = Field(
         None, description="The shell command that must pass before a task is completed."
     )

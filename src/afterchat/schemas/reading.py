@@ -40,9 +40,15 @@ SectionName = Literal[
 
 
 class Get(Args):
-    refs: fields.Refs = Field(min_length=1, description="Or commit hashes.")
+    refs: fields.Refs = Field(
+        min_length=1,
+        description="Or commit hashes.",
+        json_schema_extra=fields.details("A ref looks like SHOP-12, SHOP-N3 or SHOP-F4."),
+    )
     revision: fields.RevisionNumber | None = Field(None, description="Shows it, and what it changed.")
-    cursor: str | None = None
+    cursor: str | None = Field(
+        None, json_schema_extra=fields.details("From the previous answer, to get the next page.")
+    )
     wait: fields.WaitSeconds = 0
 
     aliases = {"ref": "refs"}
@@ -81,24 +87,30 @@ class TagsInUse(Out):
 
 
 class ListItems(Args):
-    type: Annotated[ItemType, fields.word(get_args(ItemType), {"issue": "task", "secret": "credential"})] = "task"
+    type: Annotated[ItemType, fields.word(get_args(ItemType), {"issue": "task", "secret": "credential"})] = Field(
+        "task", json_schema_extra=fields.details("What to list.")
+    )
     project: fields.Key | None = Field(None, description=READ_PROJECT)
-    kind: fields.NoteKind | None = None
-    tier: fields.Tier | None = None
+    kind: fields.NoteKind | None = Field(None, json_schema_extra=fields.details("Only notes of this kind."))
+    tier: fields.Tier | None = Field(None, json_schema_extra=fields.details("Only records in this tier."))
     status: fields.StatusFilter = Field(
         ["open"], description="open (default), all, closed, unmerged, superseded, deleted, or task statuses."
     )
     ready: bool | None = Field(None, description="false: the rest, with why.")
     merged: bool | None = Field(None, description="Finished tasks that are, or are not, in the main branch.")
     parent: fields.Ref | None = Field(None, description="Its subtasks.")
-    tags: fields.Tags = Field([], description="Has all.")
-    priority: fields.Priority | None = None
+    tags: fields.Tags = Field(
+        [], description="Has all.", json_schema_extra=fields.details("A record must have every one of these tags.")
+    )
+    priority: fields.Priority | None = Field(None, json_schema_extra=fields.details("Only tasks with this priority."))
     assignee: fields.Assignee | None = Field(None, description="A name, me, or none.")
     order: Annotated[Literal["usual", "recent"], fields.word(("usual", "recent"))] = Field(
         "usual", description="recent: the last changed first."
     )
-    limit: fields.PageSize = 50
-    cursor: str | None = None
+    limit: fields.PageSize = Field(50, json_schema_extra=fields.details("The most items to return."))
+    cursor: str | None = Field(
+        None, json_schema_extra=fields.details("From the previous answer, to get the next page.")
+    )
 
     @classmethod
     def reread(cls, given: dict[str, Any]) -> dict[str, Any]:
@@ -147,7 +159,7 @@ class Briefing(Args):
 
 
 class PreviewBriefing(Args):
-    agent: fields.ActorName
+    agent: fields.ActorName = Field(description="The agent's name.")
     project: fields.Key | None = Field(None, description="Default: the briefing of a chat that has no folder.")
 
 

@@ -208,15 +208,21 @@ class RecordDetail(RecordOut):
 
 
 class UpdateRecord(Args):
-    ref: fields.Ref
+    ref: fields.Ref = Field(json_schema_extra=fields.details("The record's ref."))
     if_revision: fields.RevisionNumber | None = Field(None, description="The revision you read.")
-    title: fields.Title | None = None
-    tags: fields.Tags = Field([], description="Adds.")
-    untag: fields.Tags = []
+    title: fields.Title | None = Field(None, json_schema_extra=fields.details("The new title."))
+    tags: fields.Tags = Field([], description="Adds.", json_schema_extra=fields.details("Existing tags stay."))
+    untag: fields.Tags = Field([], json_schema_extra=fields.details("Tags to remove."))
     link: fields.Refs = Field([], description="Adds refs or citations.")
-    unlink: fields.Refs = []
-    revert_to: fields.RevisionNumber | None = None
-    move_to: fields.Key | None = Field(None, description="A project.")
+    unlink: fields.Refs = Field([], json_schema_extra=fields.details("Removes links to these refs."))
+    revert_to: fields.RevisionNumber | None = Field(
+        None, json_schema_extra=fields.details("A revision whose content to restore, as a new revision.")
+    )
+    move_to: fields.Key | None = Field(
+        None,
+        description="A project.",
+        json_schema_extra=fields.details("The record moves there and gets a new ref. Its old ref keeps working."),
+    )
     deleted: bool | None = Field(None, description="false restores it.")
 
 

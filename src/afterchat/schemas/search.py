@@ -26,7 +26,9 @@ class Search(Args):
     types: Annotated[
         list[Annotated[str, fields.word(TYPES, {"comment": "task", "issue": "task"})]], fields.BY_SPACES
     ] = Field([], description="task, note, file, commit, or a kind such as decision.")
-    tags: fields.Tags = Field([], description="Has all.")
+    tags: fields.Tags = Field(
+        [], description="Has all.", json_schema_extra=fields.details("A record must have every one of these tags.")
+    )
     status: fields.StatusFilter = Field(["all"], description="all (default), open, closed, or task statuses.")
     since: fields.Since | None = Field(None, description="Changed since: 7d or a date.")
     exact: bool = Field(False, description="Literal text.")

@@ -59,11 +59,11 @@ class NewTask(Args):
     priority: fields.Priority = "normal"
     assignee: fields.Assignee | None = Field(None, description="Who does it: codex, me.")
     scope: fields.Scope = Field([], description="Paths or globs that the work is to change.")
-    tags: fields.Tags = []
+    tags: fields.Tags = Field([], json_schema_extra=fields.details("Tags to give it."))
     blocked_by: fields.Refs = Field([], description="Tasks that must close first.")
     not_before: fields.Ahead | None = Field(None, description="A date.")
     link: fields.Refs = Field([], description="Refs or citations.")
-    needs_review: bool = False
+    needs_review: bool = Field(False, json_schema_extra=fields.details("Send the task to review when it is finished."))
     subtasks: Subtasks = Field([], description="Same fields. blocked_by may number siblings from 1.")
 
     aliases = _BLOCKERS
@@ -84,7 +84,7 @@ class Subtask(NewTask):
 
 class CreateTask(NewTask):
     project: fields.Key | None = Field(None, description="Default: the briefing's.")
-    parent: fields.Ref | None = None
+    parent: fields.Ref | None = Field(None, json_schema_extra=fields.details("The ref of the parent task."))
 
     @model_validator(mode="after")
     def _within_limit(self) -> Self:
@@ -96,20 +96,28 @@ class CreateTask(NewTask):
 class UpdateTask(UpdateRecord):
     status: fields.Status | None = None
     reason: fields.Text | None = Field(None, description="For a new status. dropped needs one.")
-    comment: fields.Text | None = None
-    context: fields.Text | None = None
-    direction: fields.Text | None = None
+    comment: fields.Text | None = Field(None, json_schema_extra=fields.details("A comment to add."))
+    context: fields.Text | None = Field(None, json_schema_extra=fields.details("Replaces the context."))
+    direction: fields.Text | None = Field(None, json_schema_extra=fields.details("Replaces the direction."))
     acceptance: fields.Criteria = Field([], description="The whole new list.")
     priority: fields.Priority | None = None
-    assignee: fields.Assignee | None = None
+    assignee: fields.Assignee | None = Field(None, json_schema_extra=fields.details("A name, me, or none."))
     scope: fields.Scope = Field([], description="Paths or globs that the work is to change.")
     before: fields.Ref | None = Field(None, description="Queue it just ahead of this task.")
-    after: fields.Ref | None = None
-    parent: fields.Ref | None = None
-    blocked_by: fields.Refs = Field([], description="Adds.")
-    not_before: fields.Ahead | None = None
-    needs_review: bool | None = None
-    blocks: fields.Refs = Field([], description="Adds.")
+    after: fields.Ref | None = Field(None, json_schema_extra=fields.details("Queue it just behind this task."))
+    parent: fields.Ref | None = Field(None, json_schema_extra=fields.details("The ref of the parent task."))
+    blocked_by: fields.Refs = Field(
+        [], description="Adds.", json_schema_extra=fields.details("Each is a task that must close first.")
+    )
+    not_before: fields.Ahead | None = Field(
+        None, json_schema_extra=fields.details("The task is not ready before this time: a date, or a span such as 7d.")
+    )
+    needs_review: bool | None = Field(
+        None, json_schema_extra=fields.details("Send the task to review when it is finished.")
+    )
+    blocks: fields.Refs = Field(
+        [], description="Adds.", json_schema_extra=fields.details("Each is a task that must wait for this one.")
+    )
     clear: Annotated[list[Annotated[str, fields.word(CLEARABLE)]], fields.BY_SPACES] = Field(
         [], description="Fields to empty."
     )
@@ -124,23 +132,31 @@ class UpdateTask(UpdateRecord):
 class UpdateTasks(Args):
     """The arguments of `update_task` that make sense for several tasks. A title or a text belongs to one."""
 
-    refs: Annotated[list[fields.Ref], Field(min_length=1, max_length=limits.TASKS_AT_ONCE), fields.BY_SPACES]
+    refs: Annotated[list[fields.Ref], Field(min_length=1, max_length=limits.TASKS_AT_ONCE), fields.BY_SPACES] = Field(
+        description="The tasks' refs."
+    )
     status: fields.Status | None = None
     reason: fields.Text | None = Field(None, description="For a new status. dropped needs one.")
     end_claims: bool = Field(False, description="Change the status even of tasks that somebody else is at work on.")
     priority: fields.Priority | None = None
     assignee: fields.Assignee | None = Field(None, description="A name, me, or none.")
-    tags: fields.Tags = Field([], description="Adds.")
-    untag: fields.Tags = []
-    comment: fields.Text | None = None
-    scope: fields.Scope = []
-    parent: fields.Ref | None = None
-    blocked_by: fields.Refs = Field([], description="Adds.")
-    blocks: fields.Refs = Field([], description="Adds.")
-    link: fields.Refs = Field([], description="Adds.")
-    unlink: fields.Refs = []
-    not_before: fields.Ahead | None = None
-    needs_review: bool | None = None
+    tags: fields.Tags = Field([], description="Adds.", json_schema_extra=fields.details("Existing tags stay."))
+    untag: fields.Tags = Field([], description="Tags to remove.")
+    comment: fields.Text | None = Field(None, description="A comment to add.")
+    scope: fields.Scope = Field([], description="Paths or globs that the work is to change.")
+    parent: fields.Ref | None = Field(None, description="The ref of the parent task.")
+    blocked_by: fields.Refs = Field(
+        [], description="Adds.", json_schema_extra=fields.details("Each is a task that must close first.")
+    )
+    blocks: fields.Refs = Field(
+        [], description="Adds.", json_schema_extra=fields.details("Each is a task that must wait for this one.")
+    )
+    link: fields.Refs = Field([], description="Adds.", json_schema_extra=fields.details("Each is a ref to link to."))
+    unlink: fields.Refs = Field([], description="Removes links to these refs.")
+    not_before: fields.Ahead | None = Field(
+        None, description="The task is not ready before this time: a date, or a span such as 7d."
+    )
+    needs_review: bool | None = Field(None, description="Send the task to review when it is finished.")
     clear: Annotated[list[Annotated[str, fields.word(_CLEARABLE_AT_ONCE)]], fields.BY_SPACES] = Field(
         [], description="Fields to empty."
     )

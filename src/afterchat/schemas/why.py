@@ -17,8 +17,8 @@ _Line = Annotated[int, Field(ge=1, le=10**9)]
 
 class Why(Args):
     path: fields.Path = Field(description="A file or a folder, from the checkout's top. It may end in :LINE.")
-    line: _Line | None = None
-    last_line: _Line | None = None
+    line: _Line | None = Field(None, description="The first line to ask about.")
+    last_line: _Line | None = Field(None, description="The last line, for a range.")
     project: fields.Key | None = Field(None, description=READ_PROJECT)
     limit: Annotated[int, Field(ge=1), fields.up_to(limits.SEARCH_HITS)] = Field(10, description="Of each kind.")
     blamed: Annotated[list[ReportedCommit], Field(max_length=LINE_COMMITS)] = Field(

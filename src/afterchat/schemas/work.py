@@ -45,25 +45,33 @@ def _verdicts(value: object) -> object:
 
 
 class OnTask(Args):
-    task: fields.Ref | None = Field(None, description="Default: yours.")
+    task: fields.Ref | None = Field(
+        None, description="Default: yours.", json_schema_extra=fields.details("That is the task that you have claimed.")
+    )
 
     aliases = {"ref": "task"}
 
 
 class StartWork(OnTask):
     task: fields.Ref | None = Field(None, description="Default: the next ready one.")
-    project: fields.Key | None = None
+    project: fields.Key | None = Field(
+        None, json_schema_extra=fields.details("Without `task`: the project whose next ready task to take.")
+    )
     scope: fields.Scope = Field([], description="Paths you will change.")
-    profile: Annotated[ProfileName, fields.word(tuple(PROFILES), _PROFILE_SYNONYMS)] | None = None
+    profile: Annotated[ProfileName, fields.word(tuple(PROFILES), _PROFILE_SYNONYMS)] | None = Field(
+        None, json_schema_extra=fields.details("The kind of work, which sets the time between checkpoints.")
+    )
     takeover: bool = Field(False, description="Take a live claim, even your own.")
 
 
 class LogWork(OnTask):
     kind: Annotated[LogKind, fields.word(get_args(LogKind), _KIND_SYNONYMS)]
-    text: fields.Text
+    text: fields.Text = Field(json_schema_extra=fields.details("What to record."))
     why: fields.Text = Field("", description="Needed for a decision.")
     next_action: fields.Text = Field("", description="Needed for a handover.")
-    question_ref: fields.Ref | None = None
+    question_ref: fields.Ref | None = Field(
+        None, json_schema_extra=fields.details("For an answer: the question's ref.")
+    )
     wait: fields.WaitSeconds = 0
 
     @model_validator(mode="after")
@@ -109,7 +117,9 @@ class FinishWork(OnTask):
         AfterValidator(fields.unnumbered),
     ] = Field([], description="Titles of follow-up tasks.")
     workspace: fields.Ref | None = Field(None, description="If the work is in one: WS-2.")
-    scope: fields.Scope = Field([], description="Adds to it.")
+    scope: fields.Scope = Field(
+        [], description="Adds to it.", json_schema_extra=fields.details("These paths are added to the task's scope.")
+    )
 
     @model_validator(mode="after")
     def _complete(self) -> Self:
@@ -144,11 +154,11 @@ _VERDICTS = {
 
 
 class ReviewWork(OnTask):
-    task: fields.Ref
+    task: fields.Ref = Field(json_schema_extra=fields.details("The task's ref."))
     verdicts: Annotated[
         list[Verdict], Field(max_length=limits.CRITERIA), BeforeValidator(_verdicts), WithJsonSchema(_VERDICTS)
-    ]
-    summary: fields.Text = ""
+    ] = Field(json_schema_extra=fields.details("One for each acceptance criterion, numbered from 1."))
+    summary: fields.Text = Field("", json_schema_extra=fields.details("The review's conclusion."))
     scores: Scores = Field({}, description="Given a rubric: craft=7.")
     if_revision: fields.RevisionNumber | None = Field(None, description="Refuse it if the task has changed since.")
 

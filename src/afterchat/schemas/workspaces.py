@@ -269,7 +269,7 @@ class RevokeRunner(Args):
 
 class RenameRunner(Args):
     name: fields.Ref = Field(description="The runner's name or ref.")
-    new_name: Annotated[str, AfterValidator(_runner_name)]
+    new_name: Annotated[str, AfterValidator(_runner_name)] = Field(description="The runner's new name.")
 
 
 class ListHeld(Args):
