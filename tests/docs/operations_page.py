@@ -42,7 +42,7 @@ INTERNAL = {
         bind_project get_contract get_lookout list_deliveries note_sightings get_commit_index index_commits
     """,
     "`afterchat connect`": "enlist_client",
-    "The consent page": "connect_app",
+    "The web app": "connect_app list_tags",
     "`afterchat import`": "match_import list_imported preview_import import_batch",
     "`afterchat harness`": "start_harness log_harness_step stop_harness take_harness_round check_harness_run",
     "`afterchat dispatch`": "get_dispatch_queue get_groundwork start_night dispatch_task end_night",

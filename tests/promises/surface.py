@@ -59,6 +59,7 @@ def _candidates():
     """Yield each line, and whether the docs show it."""
     for line in _references():
         yield line, True
+    yield from _unlisted_arguments()
     yield from _operations()
     yield from _addresses()
     yield from _documents()
@@ -92,6 +93,15 @@ def _references():
     for name, (_, args, _) in research._TOOLS.items():
         yield from _arguments(f"research tool {name}", input_schema(args))
     yield from _commands("command afterchat", afterchat)
+
+
+def _unlisted_arguments():
+    """Yield all that each tool takes, since an argument that is no longer listed still works."""
+    from afterchat.catalog import OPERATIONS, TOOLS
+    from afterchat.mcp.schema import input_schema
+
+    for name in TOOLS:
+        yield from ((line, False) for line in _arguments(f"tool {name}", input_schema(OPERATIONS[name].args)))
 
 
 def _operations():
