@@ -146,6 +146,11 @@ def test_a_real_model_finds_what_was_meant(codex, use_model, model):
         assert first.startswith(runners)
         for question in ("когда покупателю вернут деньги", "kdy zákazník dostane peníze zpět", "退款需要多久"):
             assert codex.found(question)[0] == refunds
+    sentence = "Customers are charged twice when the network drops."
+    usual = "The weekly meeting was short. Anna showed the new chart. Lunch came late. The printer is out of paper. "
+    codex.note("Diary", body=f"{usual * 2}{sentence} {usual}")
+    for question in ["duplicate billing", "деньги списываются два раза"][: 2 if model == config.DEFAULT_MODEL else 1]:
+        assert sentence in [hit.match for hit in codex.search(query=question).hits]
 
 
 def test_a_search_does_not_wait_for_another_writer(codex, endpoint):

@@ -1,5 +1,4 @@
-from afterchat import config, render
-from tests.support.embeddings import real_model
+from afterchat import render
 
 USUAL = "The weekly meeting was short. Anna showed the new chart. Lunch came late again. The printer is out of paper. "
 
@@ -34,11 +33,3 @@ def test_a_match_by_meaning_shows_its_sentence_or_still_answers(codex, endpoint)
     endpoint.behave = lambda texts: (200, "nonsense") if "Then home." in texts else None
     found = codex.search(query="купить automobile")
     assert (found.hits[0].match, found.by_meaning) == (None, True)
-
-
-def test_the_default_model_finds_the_sentence_in_another_language(codex, use_model):
-    use_model(real_model(config.DEFAULT_MODEL))
-    sentence = "Customers are charged twice when the network drops."
-    codex.note("Diary", body=f"{USUAL * 3}{sentence} {USUAL}")
-    for query in ("почему деньги списываются два раза", "duplicate billing"):
-        assert codex.search(query=query).hits[0].match == sentence

@@ -26,7 +26,7 @@ SECTIONS = {
     "Settings": ("/settings/projects", "s"),
 }
 # These name a record or a place in a list, and so mean nothing in another project.
-_OF_ONE_PROJECT = ("project", "cursor", "parent", "ref")
+_OF_ONE_PROJECT = ("project", "cursor", "parent", "ref", "added", "moved")
 _WORDS = {"statuses": STATUSES, "priorities": PRIORITIES[::-1], "kinds": NOTE_KINDS}
 
 

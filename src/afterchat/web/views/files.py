@@ -8,6 +8,7 @@ from django.shortcuts import redirect
 from afterchat.content import media
 from afterchat.content.matching import spans_in
 from afterchat.domain.citations import Citation, Range
+from afterchat.errors import NotFound
 from afterchat.schemas.files import Excerpt, Line
 from afterchat.schemas.records import RecordDetail
 from afterchat.web import answers
@@ -86,10 +87,6 @@ def _address_of_found(record: RecordDetail, line: Line, find: str) -> str:
     return hits.address(f"{record.ref}{line.place}", match)
 
 
-def _line_at(request: HttpRequest, head: Excerpt, line: int) -> Line | None:
-    return next(iter(call(request, "read_file", ref=head.ref, lines=str(line)).lines), None)
-
-
 def _first_line(request: HttpRequest, head: Excerpt, cited: Range) -> Line | None:
     where = {"lines" if cited.unit == "L" else "pages": f"{cited.first}-{cited.last}"}
     return next(iter(call(request, "read_file", ref=head.ref, **where).lines), None)
@@ -99,8 +96,10 @@ def _cited_pages(request: HttpRequest, head: Excerpt, cited: Range | None) -> ra
     if not cited:
         return range(0)
     first, last = cited.first, cited.last or cited.first
+    if cited.unit == "p" and first > head.total_pages:
+        raise NotFound(f"{head.ref} has pages 1 to {head.total_pages}, and no page {first}.")
     if cited.unit == "L":
-        lines = [_line_at(request, head, one) for one in (first, min(last, head.total_lines))]
+        lines = [_first_line(request, head, Range("L", one, one)) for one in (first, min(last, head.total_lines))]
         first, last = ((line and line.page) or 1 for line in lines)
     return range(max(first, 1), min(last, head.total_pages) + 1)
 
