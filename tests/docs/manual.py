@@ -10,6 +10,7 @@ from tests.support.processes import ROOT
 PAGES = [ROOT / "README.md", ROOT / "AGENTS.md", *sorted(ROOT.glob("docs/*.md"))]
 # scripts/generate writes the others from the code.
 WRITTEN = [page for page in PAGES if page.name not in ("tools.md", "commands.md", "operations.md")]
+TUTORIAL = ROOT / "docs/tutorial.md"
 _FENCED = re.compile(r"^( *)```(\w*)\n(.*?)^\1```$", re.DOTALL | re.MULTILINE)
 
 

@@ -10,7 +10,6 @@ import shlex
 import signal
 import subprocess
 from contextlib import ExitStack
-from pathlib import Path
 
 import pytest
 from click.testing import CliRunner
@@ -19,7 +18,7 @@ from afterchat.cli import top
 from tests.docs import command_lines, manual
 from tests.docs.scenes import SCENES
 from tests.support.cast import Actor
-from tests.support.processes import COMMAND, ROOT, afterchat, repository
+from tests.support.processes import ROOT, afterchat
 
 pytestmark = pytest.mark.sqlite
 README = ROOT / "README.md"
@@ -76,21 +75,11 @@ def fits(printed, shown):
     return re.fullmatch(".*".join(map(re.escape, shown.rstrip("\n").split("…"))), printed.rstrip("\n"), re.DOTALL)
 
 
-@pytest.fixture
-def home(tmp_path, monkeypatch):
-    """A person's own folder, with the repository ~/code/shop."""
-    repository(tmp_path / "person/code/shop")
-    (settings := tmp_path / "person/.gitconfig").write_text("[user]\nname = Test\nemail = test@example.com\n")
-    monkeypatch.setenv("HOME", str(tmp_path / "person"))
-    monkeypatch.setenv("GIT_CONFIG_GLOBAL", str(settings))
-    monkeypatch.setenv("PATH", str(Path(COMMAND[0]).parent), prepend=os.pathsep)
-    monkeypatch.setenv("no_proxy", "127.0.0.1")
-    return tmp_path / "person"
+# These two begin with no store, and have tests of their own.
+WITH_A_STORE = [page for page in manual.WRITTEN if page not in (README, manual.TUTORIAL) and any(steps_to_run(page))]
 
 
-@pytest.mark.parametrize(
-    "page", [page for page in manual.WRITTEN if page != README and any(steps_to_run(page))], ids=lambda page: page.stem
-)
+@pytest.mark.parametrize("page", WITH_A_STORE, ids=lambda page: page.stem)
 def test_a_pages_examples_do_what_it_shows(page, store, home, monkeypatch):
     monkeypatch.chdir(home / "code/shop")
     assert run("afterchat init")[0] == 0

@@ -160,6 +160,10 @@ def _who(question: str | None) -> Who:
     return Who(consent="terminal", allows_secrets=allows_secrets)
 
 
+def consent_question(error: NeedsConsent) -> str:
+    return f"You are about to {error.deed}. This is logged. Continue?"
+
+
 def with_consent(attempt: Callable[[str | None], T]) -> T:
     """Try it, and at a terminal once more if it turns out to need consent, which only the store can know.
 
@@ -170,7 +174,7 @@ def with_consent(attempt: Callable[[str | None], T]) -> T:
     except NeedsConsent as error:
         if not flags.situation().reads_a_terminal:
             raise
-        return attempt(f"That is to {error.deed}, and is logged. Go on?" if error.is_asked_for else "")
+        return attempt(consent_question(error) if error.is_asked_for else "")
 
 
 def store() -> "Store":

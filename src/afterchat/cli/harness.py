@@ -141,7 +141,7 @@ def open_desk() -> Iterator["Desk"]:
 
         def ask_consent(error: NeedsConsent) -> "Consent | None":
             with watcher.paused():
-                return base.caller(writes=False, question=f"That is to {error.deed}, and is logged. Go on?").consent
+                return base.caller(writes=False, question=base.consent_question(error)).consent
 
         yield Desk(base.store(), _top(), watcher, ask_consent)
 

@@ -93,7 +93,10 @@ def question(wait: int | None, **arguments: Any) -> None:
 @click.option("--question", "question_ref", metavar="REF", help="The same as QUESTION.")
 @_task
 def answer(words: tuple[str, ...], question_ref: str | None, task: str | None) -> None:
-    """Answer a question, by its ref. The default is the active task's only open one."""
+    """Answer a question. QUESTION is its ref, or the ref of a task that has only one open question.
+
+    The default is the open question of the task that you have started.
+    """
     if len(words) > 1 and refs.parse(words[0]):
         question_ref, words = words[0], words[1:]
     text = options.read_text(" ".join(words))

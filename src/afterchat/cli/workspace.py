@@ -269,7 +269,7 @@ def settings(**arguments: Any) -> None:
     """Show or change the executors, limits, network and approval rules. Only the owner may."""
     question = "Change the settings of workspaces?"
     if arguments["host_network"]:
-        question = "Commands will reach every service on this machine, such as a database with no password. Go on?"
+        question = "Commands will reach every service on this machine, such as a database with no password. Continue?"
     if arguments["native"]:
         question = "native has no sandbox: its commands can read and change all that the server can. Turn it on?"
     changes = any(value not in (None, ()) for value in arguments.values())

@@ -11,6 +11,11 @@ def asked(codex):
     return question
 
 
+def test_a_tasks_ref_stands_for_its_one_open_question(owner, asked):
+    answer = owner.log_work(kind="answer", question_ref="SHOP-1", text="Yes").ref
+    assert owner.read(asked).superseded_by == [answer]
+
+
 @pytest.mark.parametrize("is_logged", [True, False])
 def test_an_answer_is_shown_with_its_question_and_reaches_the_asker(owner, codex, claude, asked, is_logged):
     codex.briefing()

@@ -23,7 +23,7 @@ def require_to_review(may: Rights, task: Record) -> None:
 
 
 def require_to_change_pinned(may: Rights) -> None:
-    _require_consent(may, "change what is pinned, in a person's name")
+    _require_consent(may, "change the pinned notes")
 
 
 def require_to_use(may: Rights, workspace: Workspace) -> None:

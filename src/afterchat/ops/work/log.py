@@ -29,9 +29,12 @@ def log_work(caller: Caller, args: LogWork) -> Logged:
             text += f"\n\nWhy: {args.why}"
         if args.next_action:
             text += NEXT + args.next_action
-        question = (
-            lookup.live_record(may, args.question_ref, "note", role="question_ref") if args.question_ref else None
-        )
+        question = lookup.record(may, args.question_ref) if args.question_ref else None
+        if question and question.type == "task" and not args.task:
+            # People answer a task, and mean its one open question.
+            args.task, question = question.ref, None
+        elif question:
+            question = lookup.live_record(may, question.ref, "note", role="question_ref")
         asked_on = [one for one in answers.tasks_of(question) if may.writes(one.project_id)] if question else []
         if question and question.kind == "question" and not (args.task or asked_on):
             return _answer_on_no_task(write, may, question, text)
