@@ -3,7 +3,7 @@
 from collections.abc import Collection
 from typing import NamedTuple
 
-from django.db.models import Q, QuerySet
+from django.db.models import Q
 
 from afterchat.domain import limits
 from afterchat.ops.core import event_queries
@@ -13,7 +13,9 @@ from afterchat.ops.records import claims, readiness, releases
 from afterchat.schemas.dispatch import Queued
 from afterchat.store import engine
 from afterchat.store.models import Event, Record
-from afterchat.store.models.records import TEXTS, records_named
+from afterchat.store.models.records import ASSIGNED, TEXTS, RecordQuerySet, records_named
+
+_STARTABLE = Q(status__in=readiness.STARTABLE)
 
 
 class Stall(NamedTuple):
@@ -37,11 +39,12 @@ def in_projects(may: Rights, keys: Collection[str], only: Record | None = None) 
         if only and only.project_id != project:
             continue
         latest = list(starts.filter(project=project).order_by("-number")[: limits.WAITING_NIGHTS])
-        tasks = Record.objects.live().defer(*TEXTS).filter(project=project, type="task", status__in=readiness.STARTABLE)
+        tasks = Record.objects.live().filter(project=project, type="task")
         if only:
             tasks = tasks.filter(pk=only.pk)
         dispatched = event_queries.visible(may).filter(project=project, kind="task_dispatched").values("ref")
-        begun = list(tasks.filter(ref__in=dispatched).order_by("pk"))
+        begun = list(tasks.filter(_STARTABLE).among(Q(ref__in=dispatched)).defer(*TEXTS))
+        begun.sort(key=_in_queue_order)
         found += _parked(may, latest[0], begun)
         found += _unreleased(may, latest, tasks.exclude(pk__in=engine.ids([task.pk for task in begun])))
     return found
@@ -61,12 +64,10 @@ def _parked(may: Rights, night: Event, tasks: list[Record]) -> list[Stall]:
     ]
 
 
-def _unreleased(may: Rights, starts: list[Event], tasks: QuerySet[Record]) -> list[Stall]:
-    wanted = Q(pk__in=[])
-    for start in starts:
-        wanted |= _offered_to(start)
+def _unreleased(may: Rights, starts: list[Event], tasks: RecordQuerySet) -> list[Stall]:
+    offered = {task for start in starts for task in _offered_to(start, tasks)}
     # Every page counts these, and judging a task reads all of its events.
-    first = list(tasks.filter(wanted).order_by("rank", "position", "pk")[: limits.WAITING_RELEASES])
+    first = sorted(offered, key=_in_queue_order)[: limits.WAITING_RELEASES]
     reasons = releases.unreleased(may, first)
     if not reasons:
         return []
@@ -78,17 +79,27 @@ def _unreleased(may: Rights, starts: list[Event], tasks: QuerySet[Record]) -> li
     ]
 
 
-def _offered_to(start: Event) -> Q:
-    """Match the tasks that this night's dispatcher has been told to take, and has a role for."""
+def _in_queue_order(task: Record) -> tuple[float, ...]:
+    return task.rank, task.position, task.pk
+
+
+def _offered_to(start: Event, tasks: RecordQuerySet) -> list[Record]:
+    """Give the tasks that this night's dispatcher has been told to take, and has a role for."""
     selection = nights.selection_of(start)
-    routed = Q(assignee__in=selection.assignees)
+    routed = ASSIGNED & Q(assignee__in=selection.assignees)
     if selection.takes_unassigned:
         turn = nights.last_turn(start)
         # What agents have filed since the night ended was not handed to anybody.
         in_time = Q(created_at__lte=turn.time) if turn.kind == "dispatch_stopped" else Q()
         routed |= Q(assignee="") & in_time
+    tasks = tasks.filter(routed)
+    found: list[Record] = []
+    if named := list(records_named(selection.refs).values()):
+        subtasks = [one for _, one in engine.links_from(named, "parent", backwards=True)]
+        found += tasks.filter(_STARTABLE).among(Q(pk__in=engine.ids([*named, *subtasks]))).defer(*TEXTS)
     if selection.ready:
-        return routed
-    named = list(records_named(selection.refs).values())
-    subtasks = [one for _, one in engine.links_from(named, "parent", backwards=True)]
-    return routed & Q(pk__in=engine.ids([*named, *subtasks]))
+        # One status at a time, since the index orders only one.
+        for status in readiness.STARTABLE:
+            in_order = tasks.filter(status=status).defer(*TEXTS).order_by("rank", "position")
+            found += in_order[: limits.WAITING_RELEASES]
+    return found
