@@ -174,7 +174,7 @@ _ALL = (
         history.Events,
         "read",
         compares="worktrees",
-        tool=Tool("Who did what, when and at which commit.", unlisted=("after",)),
+        tool=Tool("Who did what, when and at which commit.", unlisted=("after", "until")),
     ),
     Operation(
         "actors.projects.create_project",

@@ -86,11 +86,13 @@ def test_validation_names_the_damaged_event(owner, damage, fault):
     assert fault in owner.validate_ledger().fault
 
 
-def test_an_unknown_kind_is_also_refused_on_reading(owner):
+def test_an_unknown_kind_is_named_on_reading_and_the_other_events_are_shown(owner):
     owner.damages_the_ledger = True
     drop_ledger_guards()
     Event.objects.filter(number=2).update(kind="chatted")
-    assert "Event 2 is damaged" in owner.refused("history")
+    said = owner.text("history")
+    assert "Event 2 is damaged" in said
+    assert "project_created SHOP" in said
 
 
 def test_a_process_older_than_the_schema_is_told_to_restart(owner):

@@ -52,3 +52,31 @@ def test_each_finding_is_settled_with_one_click(owner, codex, tmp_path, monkeypa
     assert (owner.read(new).superseded_by, owner.read(second).superseded_by) == ([old], [first])
     assert owner.read(lost).tier == "archive"
     assert "kept" in owner.kinds(ref=ports[0])
+
+
+def test_a_count_opens_its_records_and_a_note_is_pinned_and_archived_there(owner, codex):
+    note = codex.note("Prices are in cents", body="Never in floats.")
+    codex.task("Queued work")
+    owner.note("Of another project", project="FARM")
+    with looking(owner, "/memory?project=SHOP") as page:
+        rows = page.locator("#counted [data-row]")
+        page.get_by_role("link", name="Never opened: 2").click()
+        expect(rows).to_have_text(["Queued work", "Prices are in cents"])
+        assert not faults(page)
+        page.get_by_role("button", name=f"Pin {note}").click()
+        expect(page.locator("#briefing-text")).to_contain_text("Never in floats.")
+        page.get_by_role("link", name="1 pinned").click()
+        page.get_by_role("button", name=f"Archive {note}").click()
+        expect(page.locator("#toasts")).to_contain_text(f"{note} is archived.")
+        page.get_by_role("link", name="1 archive").click()
+        expect(rows).to_have_text(["Prices are in cents"])
+
+
+def test_the_records_behind_a_count_come_in_pages_and_only_to_their_readers(owner, outsider, monkeypatch):
+    monkeypatch.setattr(audit, "_MOST_LISTED", 2)
+    tasks = [owner.task(title) for title in ("Carts", "Prices", "Search")]
+    first = owner.audit(project="SHOP", behind="queued")
+    rest = owner.audit(project="SHOP", behind="queued", cursor=first.next_cursor)
+    assert [one.ref for one in first.records + rest.records] == tasks[::-1]
+    assert rest.next_cursor is None
+    assert outsider.audit(behind="queued").records == []

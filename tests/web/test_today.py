@@ -8,8 +8,7 @@ pytestmark = pytest.mark.sqlite
 
 def test_an_empty_store_says_how_to_begin_and_then_what_waits_is_settled_in_place(owner, codex):
     with looking(owner, "/") as page:
-        expect(page.locator("main")).to_contain_text("afterchat connect claude")
-        expect(page.locator("main")).to_contain_text("afterchat import")
+        expect(page.locator("main")).to_contain_text("afterchat init SHOP")
         asking, judged = codex.task("Asking"), codex.task("Judged", acceptance=["Fast", "Right"], needs_review=True)
         codex.start_work(task=asking)
         question = codex.log_work(kind="question", text="Which port?").ref

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 import anyio
 from starlette.requests import ClientDisconnect, Request
-from starlette.responses import FileResponse, JSONResponse, Response
+from starlette.responses import FileResponse, JSONResponse, PlainTextResponse, Response
 from starlette.types import Receive, Scope, Send
 
 from afterchat import messages
@@ -53,6 +53,9 @@ class Streaming:
             failure = Fault()
         finally:
             gateway.let_go()
+        # Only a browser asks for XHTML, as when a person follows a link to a download.
+        if "application/xhtml+xml" in request.headers.get("accept", ""):
+            return PlainTextResponse(str(failure), failure.http_status, failure.http_headers | INERT)
         answer = failure.as_json()
         if PARTS_HEADER in request.headers:
             answer["error"]["parts"] = messages.to_json(str(failure))

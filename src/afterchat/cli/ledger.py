@@ -102,9 +102,12 @@ class _Watcher:
         pages = [self._history(after=self.seen, limit=_PAGE)]
         while pages[-1].next_cursor:
             pages.append(self._history(after=self.seen, limit=_PAGE, cursor=pages[-1].next_cursor))
+        if damaged := [number for page in pages for number in page.damaged]:
+            output.echo(history.damage(damaged), err=True)
         for event in (event for page in reversed(pages) for event in page.events):
             _print(history.line(event), event.model_dump_json())
             self.seen = event.number
+        self.seen = max([self.seen, *damaged])
 
     def _print_drift(self) -> None:
         from afterchat.local import drift

@@ -60,6 +60,7 @@ def show(wait: int | None, **arguments: Any) -> None:
 @options.several("--event", metavar="KIND", help="A kind of event.")
 @click.option("--actor", metavar="NAME", help="A person or an agent.")
 @base.options(options.project, options.since, options.limit, options.cursor)
+@click.option("--until", metavar="TIME", help="Only the events before this time.")
 @click.option("--summary", is_flag=True, help="Summarise each task, in all projects. Default: the last 24 hours.")
 @click.option(
     "--head", metavar="NUMBER:HASH", help="Validate, and check that this earlier head is still in the ledger."

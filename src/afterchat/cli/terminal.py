@@ -59,7 +59,7 @@ def _print(console: Console, result: Out) -> None:
         console.print(_text(lists.listing_heading(result) + more, "dim"))
         for notice in result.notices:
             console.print(_text(notice, "yellow"), soft_wrap=True)
-    elif isinstance(result, Events) and result.events:
+    elif isinstance(result, Events) and result.events and not result.damaged:
         console.print(_events(result), *(_text(row, "yellow") for row in history.unfinished(result)), sep="\n")
         more = f"; {history.earlier(result)} {lines.go_on(result.next_cursor, None)}" if result.next_cursor else ""
         console.print(_text(f"{counted(len(result.events), 'event')} ({history.zone(result)}){more}", "dim"))

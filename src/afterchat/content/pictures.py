@@ -4,9 +4,10 @@ import io
 from contextlib import closing
 from pathlib import Path
 
-from PIL import Image, ImageOps
+from PIL import Image, ImageOps, UnidentifiedImageError
 
 from afterchat.content import media
+from afterchat.content.unreadable import Unreadable
 from afterchat.domain import limits
 
 # Pillow refuses twice this, which is as much as fits in the child's memory.
@@ -16,7 +17,7 @@ _FORMATS = [media_type.removeprefix("image/").upper() for media_type in media.PI
 
 def scale(source: Path, target: Path, page: int | None) -> tuple[str, tuple[int, int], tuple[int, int]]:
     """Write the scaled picture. Return its media type, its size and the original's size."""
-    image = _render(source, page) if page else Image.open(source, formats=_FORMATS)
+    image = _render(source, page) if page else _opened(source)
     is_photo = image.format == "JPEG"
     full_size = image.size
     if image.mode.startswith("I;16"):
@@ -37,6 +38,16 @@ def scale(source: Path, target: Path, page: int | None) -> tuple[str, tuple[int,
                 target.write_bytes(encoded.getvalue())
                 return f"image/{kind.lower()}", image.size, full_size
         image.thumbnail((max(image.size) * 3 // 4,) * 2)
+
+
+def _opened(source: Path) -> Image.Image:
+    try:
+        return Image.open(source, formats=_FORMATS)
+    except UnidentifiedImageError:
+        # Pillow's own message has the file's path in the store.
+        raise Unreadable("it is cut short or damaged (its header cannot be read)") from None
+    except Image.DecompressionBombError:
+        raise Unreadable("it has too many pixels to be scaled. Download it instead") from None
 
 
 def _render(source: Path, number: int) -> Image.Image:

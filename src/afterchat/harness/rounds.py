@@ -99,7 +99,10 @@ class Rounds:
             raise Stop("closed", f"{task.updated_by} left {self.task} {state}, with no review.")
 
     def _events(self, after: int, kinds: str, actor: str | None = None) -> list[EventOut]:
-        return list(self.desk.call("history", ref=self.task, event=kinds, after=after, actor=actor).events)
+        found = self.desk.call("history", ref=self.task, event=kinds, after=after, actor=actor)
+        if found.damaged:
+            raise Refused(f"Event {found.damaged[0]} is damaged. Run `afterchat history --validate`.")
+        return list(found.events)
 
     def _claim(self, starts_from: str | None = None) -> str:
         task = self.desk.read(self.task)

@@ -50,6 +50,8 @@ def rights(found: AgentOut) -> str:
 def key(found: TokenOut) -> str:
     what = f"the app {lines.clip(found.app, 80)!r}" if found.app else "token"
     used = f"last used {age(found.last_used_at)}" if found.last_used_at else "never used"
+    if found.is_signed_out:
+        return f"{what} {used}, and signed out. Connect it again from the app"
     if not found.expires_at:
         return f"{what} {used}"
     ends = "expired" if found.expires_at < datetime.now(UTC) else "expires"

@@ -11,6 +11,11 @@ _MOST_SHOWN = 10
 
 @text_form
 def audit(result: Audited) -> str:
+    if result.records is not None:
+        rows = [lines.item(one) for one in result.records] or ["None."]
+        if result.next_cursor:
+            rows.append(f"There are more. Pass cursor={result.next_cursor}.")
+        return "\n".join(rows)
     groups = [some_of(group, 8) for group in result.near_duplicates]
     unlisted_groups = result.near_duplicate_groups - len(groups)
     unlisted_loose = sum(project.closed_with_loose_ends for project in result.projects) - len(result.loose)

@@ -139,6 +139,7 @@ def check(found: RunCheck) -> str:
 @text_form
 def runs(result: HarnessRuns) -> str:
     text = [f"{one.number} {one.mode} {one.task} {lines.clip(one.title, 60)}: {state(one)}" for one in result.runs]
+    text += [f"{run} cannot be shown, since event {event} is damaged." for run, event in result.damaged.items()]
     if result.has_more:
         text.append("There are earlier ones. Raise --limit.")
     return "\n".join(text) or "No harness run yet."

@@ -15,6 +15,21 @@ _RIGHTS = ("write", "read", "admin", "writer", "reader", "credentials", "runners
 
 @text_form
 def events(result: Events, room: int | None) -> str:
+    if not result.damaged:
+        return _sound_events(result, room)
+    warning = damage(result.damaged)
+    if result.events or result.stories is not None:
+        return f"{warning}\n{_sound_events(result, room and room - len(warning) - 1)}"
+    return f"{warning}\n{earlier(result)} {lines.go_on(result.next_cursor, room)}" if result.next_cursor else warning
+
+
+def damage(numbers: list[int]) -> str:
+    named = lines.listed([str(number) for number in numbers], 100)
+    which = f"Event {named} is" if len(numbers) == 1 else f"Events {named} are"
+    return f"{which} damaged, and left out. `afterchat history --validate` checks the ledger."
+
+
+def _sound_events(result: Events, room: int | None) -> str:
     if result.stories is not None:
         share = room and room // (2 * len(result.accounts) or 1)
         accounts = "".join(f"{dispatch.account(one, share)}\n\n" for one in result.accounts)

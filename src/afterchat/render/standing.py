@@ -48,6 +48,8 @@ def moved(task: Item, by: Deed) -> str:
 
 def sentence(task: Item, width: int) -> str:
     """Tell it on one line. Each one's words follow their own name."""
+    if task.damaged_event:
+        return f"unknown, since event {task.damaged_event} is damaged"
     if not (found := task.standing):
         return ""
 

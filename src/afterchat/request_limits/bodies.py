@@ -12,7 +12,7 @@ from contextlib import ExitStack, asynccontextmanager, suppress
 from typing import IO
 
 from starlette.datastructures import Headers
-from starlette.responses import JSONResponse
+from starlette.responses import JSONResponse, PlainTextResponse
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from afterchat.domain.limits import OUTLINE_VALUES, REQUEST_BYTES, REQUEST_VALUES, in_words
@@ -37,7 +37,11 @@ async def within(most: int, app: ASGIApp, scope: Scope, receive: Receive, send: 
         try:
             weight = await _gather(body, most, scope, receive, is_json)
         except TooLarge as error:
-            await JSONResponse(error.as_json(), error.http_status)(scope, receive, send)
+            # Only a browser asks for XHTML, when it sends a form without a script.
+            if "application/xhtml+xml" in Headers(scope=scope).get("accept", ""):
+                await PlainTextResponse(str(error), error.http_status)(scope, receive, send)
+            else:
+                await JSONResponse(error.as_json(), error.http_status)(scope, receive, send)
             return
         if weight is None:
             return

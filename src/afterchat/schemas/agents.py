@@ -69,6 +69,7 @@ class TokenOut(Out):
     created_at: datetime
     expires_at: datetime | None
     last_used_at: datetime | None = Field(description="To the minute.")
+    is_signed_out: bool = Field(False, description="Whether the app's own tokens are all revoked or expired.")
 
 
 class AgentOut(Out):

@@ -1,10 +1,14 @@
 from datetime import datetime
+from typing import Literal
 
 from pydantic import Field
 
 from afterchat.schemas import fields
 from afterchat.schemas.base import Args, Out
+from afterchat.schemas.records import Item
 from afterchat.schemas.tidy import Untidy
+
+Counted = Literal["pinned", "desk", "archive", "queued", "old", "never_opened", "closed_with_loose_ends"]
 
 
 class Audit(Args):
@@ -12,6 +16,8 @@ class Audit(Args):
     counts_only: bool = Field(False, description="Do not look for near-duplicates or stray writes, which takes long.")
     findings_only: bool = Field(False, description="Leave out the projects' counts and the loose ends.")
     recent_only: bool = Field(False, description="Look for near-duplicates and stray writes only in what is recent.")
+    behind: Counted | None = Field(None, description="Only list the records behind this count, the newest first.")
+    cursor: fields.BigNumber | None = Field(None, description="With `behind`: the last answer's `next_cursor`.")
 
 
 class ProjectAudit(Out):
@@ -72,6 +78,8 @@ class Audited(Out):
     loose: list[str] = Field(description="The latest closed tasks that have loose ends.")
     near_duplicates: list[list[str]] = Field(description="Groups of open records that tidy lacks. The first 50.")
     near_duplicate_groups: int
+    records: list[Item] | None = Field(None, description="With `behind`, in place of the counts and findings.")
+    next_cursor: int | None = None
     compared: int = Field(description="How many of the latest open records were compared.")
     not_compared: int = Field(0, description="How many older ones were not.")
     tidy: Untidy | None = Field(None, description="What `tidy` finds. None with counts_only.")

@@ -163,6 +163,7 @@ class HarnessRun(Out):
 class HarnessRuns(Out):
     runs: list[HarnessRun] = Field(description="The latest first.")
     has_more: bool
+    damaged: dict[int, int] = Field({}, description="The runs that are left out, each with its damaged event.")
 
 
 class Trial(Out):

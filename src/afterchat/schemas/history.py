@@ -16,6 +16,7 @@ from afterchat.schemas.runs import RunOut
 from afterchat.text.plurals import counted
 
 MOST_COUNTED = 1000
+DAMAGED = "The numbers of the damaged events that were met. What rests on them is left out."
 _KIND_SYNONYMS = synonyms(
     task_updated="task_closed task_done status_changed",
     commented="comment",
@@ -44,6 +45,7 @@ class History(Args):
         None, json_schema_extra=fields.details("Only events by this person or agent.")
     )
     since: fields.Since | None = Field(None, description="12h or an ISO time.")
+    until: fields.Since | None = Field(None, description="Only the events before this time.")
     summary: bool = Field(False, description="One story per task, with its commit.")
     after: fields.BigNumber = Field(0, description="Only the events after this number.")
     limit: fields.PageSize = Field(50, json_schema_extra=fields.details("The most items to return."))
@@ -101,6 +103,7 @@ class Events(Out):
     stories: list[Story] | None = Field(None, description="With summary, in place of the events.")
     accounts: list[Account] = Field([], description="With summary: what dispatchers have done, for each project.")
     since: datetime | None = None
+    damaged: list[int] = Field([], description=DAMAGED)
 
 
 def _kept_head(text: str) -> str:
@@ -121,6 +124,9 @@ class Validation(Out):
     events: int
     head: str
     fault: str | None
+    earlier_fault: str | None = Field(
+        None, description="Of a check of some events: what an earlier check found, unless a whole one has passed since."
+    )
     known_through: int = Field(0, description="Of a routine check: the events up to this one were found valid before.")
     rechecked: int = Field(0, description="How many of those it has read again.")
     all_read_at: datetime | None = Field(None, description="Each of those has been read at this time or later.")

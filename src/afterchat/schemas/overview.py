@@ -9,7 +9,7 @@ from afterchat.domain import limits
 from afterchat.schemas import fields
 from afterchat.schemas.base import Args, Out
 from afterchat.schemas.dispatch import Account
-from afterchat.schemas.history import Story
+from afterchat.schemas.history import DAMAGED, Story
 from afterchat.schemas.records import Criterion, EntryOut, Item, MentionOut
 from afterchat.schemas.workspaces import HeldCommand
 
@@ -47,6 +47,7 @@ class Waiting(Out):
     reviews: list[AwaitedReview]
     commands: list[HeldCommand]
     stalled: list[StalledTask] = Field([], description="Tasks that are parked, or that need a release.")
+    damaged: list[int] = Field([], description=DAMAGED)
     total: int = Field(description="Of all four, with those that are left out.")
 
 
@@ -74,6 +75,7 @@ class News(Out):
     more_stories: int
     changes: list[ChangedItem] = Field(description="The other records that somebody else has changed.")
     has_more_changes: bool
+    damaged: list[int] = Field([], description=DAMAGED)
     mentions: list[MentionOut] = Field([], description="Of the caller. The newest first.")
 
 

@@ -28,6 +28,8 @@ LinkName = Literal[
     "mentioned_by",
 ]
 
+RESTORED = "It is restored."
+
 
 class CodeOut(Out):
     """The code that a note is about."""
@@ -79,6 +81,7 @@ class Item(Out):
     run: RunOut | None = Field(None, description="The latest claim on a task.")
     merge: Merge | None = Field(None, description="Of a finished task, unless it has no code to merge.")
     standing: Standing | None = Field(None, description="What came of a task. Lists and searches leave it out.")
+    damaged_event: int | None = Field(None, description="The event whose damage keeps `standing` from being told.")
     answers: Asked | None = None
     kind: NoteKind | None = None
     superseded: bool = False

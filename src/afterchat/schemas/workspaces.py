@@ -361,6 +361,7 @@ class RunnerOut(Out):
     roots: list[str] = Field([], description="The folders within which a workspace may be opened.")
     version: str = ""
     is_enrolled: bool = True
+    is_invited: bool = Field(False, description="Whether a token to enrol it with is unused and has not expired.")
     revoked: bool = False
     files_remain: list[str] = Field([], description="As it is revoked: the workspaces whose work could not be kept.")
     unavailable: dict[str, str] = Field(description="Why each of the others may not.")

@@ -6,7 +6,7 @@ from django.urls import include, path
 
 from afterchat import catalog
 from afterchat.api.routes import api, failure
-from afterchat.errors import AfterchatError, Fault, NotFound
+from afterchat.errors import AfterchatError, Fault, Invalid, NotFound
 from afterchat.web import answers, pages
 
 
@@ -22,7 +22,12 @@ def not_found(request: HttpRequest, exception: Exception) -> HttpResponse:
 
 
 def server_error(request: HttpRequest) -> HttpResponse:
-    return answers.out_of_order(request, sys.exception()) or failure(request, Fault())
+    return answers.out_of_order(request, sys.exception()) or answers.failed(request, Fault())
+
+
+def bad_request(request: HttpRequest, exception: Exception) -> HttpResponse:
+    message = "The request is malformed, or has too many fields or too much text. Nothing was changed."
+    return answers.failed(request, Invalid(message))
 
 
 urlpatterns = [
@@ -30,5 +35,6 @@ urlpatterns = [
     path("", include("afterchat.web.urls")),
     path("", include("afterchat.oauth.urls")),
 ]
+handler400 = bad_request
 handler404 = not_found
 handler500 = server_error

@@ -7,6 +7,7 @@ from typing import Any
 from django.core.management.color import no_style
 from django.db import DEFAULT_DB_ALIAS, connection, connections, models, transaction
 from django.db.migrations.loader import MigrationLoader
+from django.utils import timezone
 
 from afterchat.errors import Refused
 from afterchat.store import engine, migrating
@@ -32,6 +33,17 @@ def snapshot() -> Iterator[None]:
         yield
     finally:
         connection.connection.rollback()
+
+
+def has_oauth_tokens(agent: int, client_id: str) -> bool:
+    """Whether an app still has a refresh token, or a code to get one with. Only a server loads the toolkit's models."""
+    if "oauth2_provider_refreshtoken" not in connection.introspection.table_names():
+        return False
+    of_the_app = "user_id = %s AND application_id IN (SELECT id FROM oauth2_provider_application WHERE client_id = %s)"
+    tokens = f"SELECT 1 FROM oauth2_provider_refreshtoken WHERE {of_the_app} AND revoked IS NULL"
+    codes = f"SELECT 1 FROM oauth2_provider_grant WHERE {of_the_app} AND expires > %s"
+    now = connection.ops.adapt_datetimefield_value(timezone.now())
+    return bool(engine.sql(f"{tokens} UNION {codes}", agent, client_id, agent, client_id, now))
 
 
 def rows(found: models.QuerySet[Any]) -> Iterator[dict[str, Any]]:

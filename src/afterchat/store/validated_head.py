@@ -20,7 +20,7 @@ from afterchat.store import engine, validation
 from afterchat.store.models import Entry, Event, Head, Setting
 
 SETTING = "validated_head"
-# A ledger of up to so many events is always read whole, and nothing is recorded of it.
+# A ledger of up to so many events is always read whole, and only a fault is recorded of it.
 READ_WHOLE = 2000
 # So many old events are read again by each routine check, round and round.
 RECHECKED = 1000
@@ -35,6 +35,8 @@ class Checked(NamedTuple):
     after: int = 0
     rechecked: int = 0
     all_read_at: datetime | None = None
+    # Of a check of some events: what an earlier one found, if no whole check has passed since.
+    earlier_fault: str | None = None
 
 
 @dataclass(frozen=True)
@@ -54,17 +56,21 @@ class _State:
     # How many have been found. A check records nothing if another has found one while it ran.
     faults: int = 0
     known: _Known | None = None
+    # The last one that was found, until a whole check passes.
+    fault: str | None = None
 
 
 def whole(head: Head) -> Checked:
     """Check everything up to the head, and record the outcome."""
-    faults = _stored().faults
+    before = _stored()
     noted_at = _fault_noted_at()
     known = _about_to_know(head)
     if fault := validation.first_fault(head):
-        return _found(head, fault)
-    if head.number > READ_WHOLE:
-        is_saved = _change(lambda state: replace(state, known=known) if state.faults == faults else state)
+        return _found(fault)
+    is_long = head.number > READ_WHOLE
+    if is_long or before.fault or noted_at:
+        passed = _State(before.faults, known if is_long else None)
+        is_saved = _change(lambda state: passed if state.faults == before.faults else state)
         if is_saved and noted_at and noted_at == _fault_noted_at():
             with suppress(OSError):
                 _fault_note().unlink()
@@ -73,8 +79,10 @@ def whole(head: Head) -> Checked:
 
 def part(head: Head, after: int, last: int | None) -> Checked:
     """Check some events. That proves nothing of the others, so only a fault is recorded."""
-    fault = validation.first_fault(head, after, last)
-    return _found(head, fault) if fault else Checked(None)
+    if fault := validation.first_fault(head, after, last):
+        return _found(fault)
+    noted = "An earlier check found damage." if _fault_noted_at() else None
+    return Checked(None, earlier_fault=_stored().fault or noted)
 
 
 def routine(head: Head) -> Checked:
@@ -96,7 +104,7 @@ def routine(head: Head) -> Checked:
         or validation.unrecorded_entry_among(known.last_entry, ours.last_entry)
     )
     if fault:
-        return _found(head, fault)
+        return _found(fault)
 
     if end == known.number:
         ours = replace(ours, all_read_at=known.round_began_at)
@@ -114,6 +122,9 @@ def start_afresh(head: Head, *, is_valid: bool) -> None:
     Setting.objects.filter(name=SETTING).delete()
     if is_valid and head.number > READ_WHOLE:
         Setting.objects.create(name=SETTING, value=asdict(_State(known=_about_to_know(head))))
+    if not is_valid:
+        fault = "The backup that this store was restored from was damaged."
+        Setting.objects.create(name=SETTING, value=asdict(_State(1, fault=fault)))
 
 
 def _about_to_know(head: Head) -> _Known:
@@ -129,11 +140,9 @@ def _still_holds(known: _Known, now: _Known) -> bool:
     return known.number <= now.number and Event.objects.filter(number=known.number, hash=known.hash).exists()
 
 
-def _found(head: Head, fault: str) -> Checked:
+def _found(fault: str) -> Checked:
     """Drop what is recorded, so that every check reads everything until one finds nothing wrong."""
-    if head.number <= READ_WHOLE and not _stored().known:
-        return Checked(fault)
-    if not _change(lambda state: _State(state.faults + 1), _PATIENCE_FOR_A_FAULT_S):
+    if not _change(lambda state: _State(state.faults + 1, fault=fault), _PATIENCE_FOR_A_FAULT_S):
         with suppress(OSError):
             config.home().mkdir(mode=0o700, parents=True, exist_ok=True)
             _fault_note().touch(mode=0o600)
@@ -164,7 +173,7 @@ def _stored() -> _State:
 def _parsed(value: Any) -> _State:
     faults = int(value["faults"])
     if not value["known"]:
-        return _State(faults)
+        return _State(faults, fault=value.get("fault"))
     known = _Known(**value["known"])
     times = [datetime.fromisoformat(time) for time in (known.all_read_at, known.round_began_at)]
     is_sound = all(time.tzinfo for time in times) and 0 <= known.rechecked_to < known.number and known.last_entry >= 0

@@ -9,6 +9,7 @@ from django.contrib import messages
 from django.contrib.auth.decorators import login_required
 from django.http import HttpRequest, HttpResponse, JsonResponse
 from django.shortcuts import redirect, render
+from django.template.loader import render_to_string
 from django.utils.http import url_has_allowed_host_and_scheme
 from django.views.decorators.http import require_http_methods, require_POST, require_safe
 from django_htmx.middleware import HtmxDetails
@@ -94,12 +95,21 @@ def is_for_a_person(path: str, accept: str) -> bool:
 
 
 def out_of_order(request: HttpRequest, error: BaseException | None) -> HttpResponse | None:
-    """Answer a database error in sessions or OAuth, which use it directly. A rendered page would need it too."""
-    if not (explained := faults.of_the_database(error)):
-        return None
-    if is_for_a_person(request.path, request.headers.get("Accept", "")) and not HtmxDetails(request):
-        return HttpResponse(str(explained), "text/plain; charset=utf-8", 503, headers=explained.http_headers)
-    return JsonResponse(explained.as_json(), status=503, headers=explained.http_headers)
+    """Answer a database error in sessions or OAuth, which use it directly."""
+    explained = faults.of_the_database(error)
+    return failed(request, explained) if explained else None
+
+
+def failed(request: HttpRequest, error: AfterchatError, status: int | None = None) -> HttpResponse:
+    """Answer without using the database or the session, since either may be what has failed."""
+    status = status or error.http_status
+    is_a_script = bool(HtmxDetails(request)) and request.method == "POST"
+    if is_a_script or not is_for_a_person(request.path, request.headers.get("Accept", "")):
+        return JsonResponse(error.as_json(), status=status, headers=error.http_headers)
+    is_partial = request.headers.get("HX-Request-Type") == "partial"
+    context = {"message": WORDING.of(str(error)), "is_bare": True}
+    page = render_to_string("parts/error.html" if is_partial else "message.html", context)
+    return HttpResponse(page, status=status, headers=error.http_headers)
 
 
 def _page(request: HttpRequest, message: str, status: int, offer: dict[str, str] | None) -> HttpResponse:

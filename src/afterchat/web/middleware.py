@@ -11,7 +11,7 @@ from django.utils import timezone
 from django_htmx.http import HttpResponseClientRedirect
 from django_htmx.middleware import HtmxDetails
 
-from afterchat.errors import AfterchatError
+from afterchat.errors import AfterchatError, Refused
 from afterchat.web import answers
 
 View = Callable[[HttpRequest], HttpResponse]
@@ -76,7 +76,13 @@ class ExplainErrors:
         self.get_response = get_response
 
     def __call__(self, request: HttpRequest) -> HttpResponse:
-        return self.get_response(request)
+        response = self.get_response(request)
+        if response.status_code == 405 and answers.is_for_a_person(request.path, request.headers.get("Accept", "")):
+            # Django's answer is an empty page. A browser gets it when it reloads the address that a form was sent to.
+            error = Refused("This address is not a page that can be opened by itself. Nothing was changed.")
+            error.http_headers = {"Allow": response["Allow"]}
+            return answers.failed(request, error, 405)
+        return response
 
     def process_exception(self, request: HttpRequest, error: Exception) -> HttpResponse | None:
         if isinstance(error, AfterchatError):

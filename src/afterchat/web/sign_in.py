@@ -11,6 +11,7 @@ from django.utils.http import url_has_allowed_host_and_scheme
 from django.views.decorators.http import require_GET, require_http_methods
 
 from afterchat.domain import limits
+from afterchat.domain.caller import OWNER
 from afterchat.errors import NotFound, TooMany
 from afterchat.ops.actors import identity
 from afterchat.request_limits.throttle import Throttle, network_of
@@ -62,11 +63,17 @@ def with_link(request: HttpRequest, secret: str) -> HttpResponse:
             "This link has been used, or has expired. The owner can print a new one on the server's machine: "
             "`afterchat user link` for themselves, or with a name for that person."
         )
-    response = _signed_in(request, person, request.COOKIES.get(_NEXT_COOKIE, ""))
+    first_page = "/account" if depends_on_links(person) else ""
+    response = _signed_in(request, person, request.COOKIES.get(_NEXT_COOKIE, first_page))
     _OF_A_NAME_THERE.forget(network_of(request.META.get("REMOTE_ADDR", "")), person.get_username())
     _OF_A_NAME.forget(person.get_username())
     request.session[_BY_LINK] = time.time()
     return response
+
+
+def depends_on_links(person: AbstractBaseUser) -> bool:
+    """Whether the person needs somebody else's help to sign in again. The owner can print a link for themselves."""
+    return person.get_username() != OWNER and not person.has_usable_password()
 
 
 def came_by_link(request: HttpRequest) -> bool:

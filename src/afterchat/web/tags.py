@@ -22,7 +22,7 @@ from afterchat.schemas.records import EntryOut, RecordDetail
 from afterchat.schemas.runs import CHECKS
 from afterchat.schemas.search import Hit
 from afterchat.text import controls
-from afterchat.web import assets
+from afterchat.web import assets, sign_in
 from afterchat.web.text import highlights, hits, links, markdown
 from afterchat.web.wording import WORDING
 
@@ -32,6 +32,8 @@ _INKS = 6
 _NAMES = {"todo": "To do", "doing": "Doing", "review": "In review", "finish": "Report"}
 _NAMES |= {"landing": "Sent back from landing"}
 _NAMES |= {"supersedes": "Replaces", "superseded_by": "Replaced by", "subtask": "Subtasks"}
+_SPANS = {"24h": "Last 24 hours", "7d": "Last 7 days", "30d": "Last 30 days"}
+_REVIEW_HEADINGS = {"pass": "Review: accepted", "fail": "Review: sent back", "unobserved": "Review: not all observed"}
 _DEEDS = {
     **{f"{kind}_{deed}": deed for kind in ("task", "note", "file") for deed in ("created", "updated")},
     "task_started": "started",
@@ -77,6 +79,7 @@ _DEEDS = {
     "command_held": "needs approval for",
 }
 
+register.filter("depends_on_links", sign_in.depends_on_links)
 register.filter("address", links.address)
 register.filter("highlighted", highlights.highlighted)
 register.filter("with_literal", highlights.with_literal)
@@ -177,6 +180,16 @@ def option(value: str, chosen: object, label: str = "") -> SafeString:
 
 
 @register.filter
+def spans(chosen: str) -> list[tuple[str, str]]:
+    """List the choices of a "since" filter. An address may have another, which must show as chosen too."""
+    choices = list(_SPANS.items())
+    if chosen and chosen not in _SPANS:
+        is_a_span = re.fullmatch(r"[0-9]+ ?[A-Za-z]+", chosen)
+        choices.append((chosen, f"Last {chosen}" if is_a_span else f"Since {chosen}"))
+    return choices
+
+
+@register.filter
 def deed(event: EventOut) -> str:
     *noun, verb = event.kind.split("_")
     return _DEEDS.get(event.kind) or " ".join([verb, *noun])
@@ -205,6 +218,13 @@ register.filter("visible", controls.visible)
 def apart_from_checks(entry: EntryOut) -> tuple[str, str]:
     found = CHECKS.search(entry.text) if entry.kind == "finish" else None
     return (entry.text[: found.start()], entry.text[found.end() :]) if found else (entry.text, "")
+
+
+@register.filter
+def review_heading(entry: EntryOut) -> str:
+    """Head a review with its result, which its text begins with."""
+    result = re.split(r"[:\n]", entry.text, maxsplit=1)[0]
+    return _REVIEW_HEADINGS.get(result, "Review")
 
 
 @register.filter

@@ -17,7 +17,7 @@ from afterchat.web.views import (
     today,
     workspaces,
 )
-from afterchat.web.views.settings import account, agents, credentials, notifications, people, projects, runners
+from afterchat.web.views.settings import account, agents, credentials, notifications, people, projects, runners, undo
 
 urlpatterns = [
     path("", pages.index),
@@ -75,8 +75,10 @@ urlpatterns = [
     path("account/channels", notifications.add),
     path("account/channels/<int:number>", notifications.channel),
     path("account/agents/<name>", agents.agent),
+    path("account/agents/<name>/undo", undo.undo),
     path("account/revoke", agents.revoke),
     path("sign-in", sign_in.with_password),
     path("sign-in/<secret>", sign_in.with_link),
+    path("account/sign-out", account.before_signing_out),
     path("sign-out", LogoutView.as_view(next_page="/sign-in")),
 ]

@@ -4,6 +4,7 @@ from afterchat.domain.caller import Caller
 from afterchat.errors import Conflict, NotFound
 from afterchat.ops.core.access import Rights, rights
 from afterchat.schemas.agents import Issued, IssueToken, TokenOf, TokenOut
+from afterchat.store import tables
 from afterchat.store.ledger import writing
 from afterchat.store.models import Actor, Token
 
@@ -54,7 +55,9 @@ def person_meant(may: Rights, name: str | None) -> Actor:
 def describe(actor: Actor) -> TokenOut | None:
     for token in actor.tokens.all():
         if token.purpose in _KEYS:
+            is_an_app = token.purpose == Token.Purpose.APP
             return TokenOut(
+                is_signed_out=is_an_app and not tables.has_oauth_tokens(actor.pk, token.client_id),
                 app=token.client_name or token.client_id or None,
                 client_id=token.client_id or None,
                 **{name: getattr(token, name) for name in ("created_at", "expires_at", "last_used_at")},

@@ -1,18 +1,16 @@
 """Events as a caller sees them. They hold no prose, so the words that matter are joined from the records."""
 
 import re
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from typing import Any
 
 from django.db.models.functions import Substr
 
 from afterchat.domain import events
-from afterchat.errors import Refused
+from afterchat.ops.core import sound_events
 from afterchat.ops.core.access import Rights
 from afterchat.schemas.history import EventOut, GitOut
 from afterchat.schemas.runs import NEXT
-from afterchat.store import validation
 from afterchat.store.models import Entry, Event, FormerRef, Project, Record, Revision
 
 _Titles = dict[str, tuple[int | None, str]]
@@ -20,20 +18,12 @@ _WORDS_CHARS = 500
 
 
 def described(may: Rights, numbers: Sequence[int]) -> list[EventOut]:
-    with explaining_damage():
-        page = list(Event.objects.filter(number__in=numbers).select_related("strings").order_by("number"))
-        titles = _titles(page)
-        return [_described(may, event, titles) for event in page]
-
-
-@contextmanager
-def explaining_damage() -> Iterator[None]:
-    try:
-        yield
-    except Exception as error:
-        if not validation.is_unparsable(error):
-            raise
-        raise Refused("An event is damaged, and cannot be parsed. `afterchat history --validate` names it.") from error
+    """Describe these events, oldest first. The damaged ones are left out, and the caller says so."""
+    sound = sound_events.by_number(numbers).values()
+    page = [event for event in sound if not events.fault(event.kind, event.facts)]
+    page.sort(key=lambda event: event.number)
+    titles = _titles(page)
+    return [_described(may, event, titles) for event in page]
 
 
 def _titles(page: Sequence[Event]) -> _Titles:
@@ -110,8 +100,6 @@ def _question(may: Rights, event: Event, titles: _Titles) -> str | None:
 
 
 def _described(may: Rights, event: Event, titles: _Titles) -> EventOut:
-    if fault := events.fault(event.kind, event.facts):
-        raise Refused(f"Event {event.number} is damaged: {fault}. Run `afterchat history --validate`.")
     strings = strings_of(event)
     words, next_action = _words(event, titles)
     if "command" in event.facts and (may.is_owner or _is_own(may, event)):

@@ -73,6 +73,12 @@ def last_before(moment: datetime) -> int | None:
     return max(_last_earlier.flat(min(first), moment), default=0)
 
 
+def before_time(matching: QuerySet[Event], moment: datetime) -> QuerySet[Event]:
+    # Bounded by number too, so that the later events are not read in vain.
+    latest_earlier = Event.objects.filter(time__lt=moment).order_by("-time").values_list("number", flat=True)
+    return matching.filter(number__lte=max(latest_earlier[:_OUT_OF_ORDER], default=0)).exclude(time__gte=moment)
+
+
 def from_time(matching: QuerySet[Event], moment: datetime) -> QuerySet[Event]:
     # Bounded by number, which every index ends in. A filter on the time alone would read all that came before.
     after = last_before(moment)

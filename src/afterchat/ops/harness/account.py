@@ -6,7 +6,7 @@ from datetime import datetime, timedelta
 from afterchat.domain import limits
 from afterchat.domain.harness_words import NIGHT_ENDINGS, WHY
 from afterchat.domain.times import when
-from afterchat.ops.core import event_lines, event_queries
+from afterchat.ops.core import event_lines, event_queries, sound_events
 from afterchat.ops.core.access import Rights
 from afterchat.ops.harness import nights, queue, stalled
 from afterchat.schemas.dispatch import Account, Night, Outcome, Queued, Spent, Told
@@ -17,17 +17,32 @@ _WHOLE = timedelta(hours=24)
 _REFUSALS = {"conflict": "had a conflict", "verify": "failed the verify command", "setup": "failed the set-up"}
 
 
-def since(may: Rights, project: str | None, moment: datetime, most: int) -> list[Account]:
-    """Give an account for each project in which a dispatcher has worked since then, or is still there."""
+def since(may: Rights, project: str | None, moment: datetime, most: int) -> tuple[list[Account], list[int]]:
+    """Give an account for each project in which a dispatcher has worked since then, or is still there.
+
+    Also gives the damaged events that keep an account from being told.
+    """
     starts = event_queries.visible(may).filter(kind="dispatch_started")
     if project:
         starts = starts.filter(project=project)
     by_project = defaultdict(list)
-    for start in starts.order_by("-number")[: limits.TOLD_NIGHTS]:
-        turn = nights.last_turn(start)
-        if turn.kind != "dispatch_stopped" or turn.time >= moment:
-            by_project[start.project].append(start)
-    return [of(may, found[::-1], moment, most) for _, found in sorted(by_project.items())]
+    for number, key in starts.order_by("-number").values_list("number", "project")[: limits.TOLD_NIGHTS]:
+        by_project[key].append(number)
+    accounts = []
+    damaged = []
+    for key, numbers in sorted(by_project.items()):
+        try:
+            its_starts = Event.objects.filter(number__in=numbers).order_by("number")
+            if recent := [start for start in its_starts if _has_lasted(start, moment)]:
+                accounts.append(of(may, recent, moment, most))
+        except Exception as error:  # noqa: BLE001
+            damaged.append(sound_events.to_blame(error, event_queries.visible(may).filter(project=key)))
+    return accounts, damaged
+
+
+def _has_lasted(start: Event, moment: datetime) -> bool:
+    turn = nights.last_turn(start)
+    return turn.kind != "dispatch_stopped" or turn.time >= moment
 
 
 def of(may: Rights, starts: list[Event], moment: datetime | None, most: int) -> Account:

@@ -6,8 +6,8 @@ from django.db.models import Q, QuerySet
 from django.utils import timezone
 
 from afterchat.domain.caller import Caller
-from afterchat.errors import NotFound
-from afterchat.ops.core import event_lines, event_queries, filters, lookup
+from afterchat.errors import NotFound, Refused
+from afterchat.ops.core import event_lines, event_queries, filters, lookup, sound_events
 from afterchat.ops.core.access import Rights, rights
 from afterchat.ops.harness import attempts, overruling
 from afterchat.ops.work import review
@@ -47,16 +47,31 @@ def list_harness_runs(caller: Caller, args: ListHarnessRuns) -> HarnessRuns:
         found = found.filter(ref__in=lookup.record(may, args.task, "task", role="task").all_refs())
     elif key := lookup.project_to_read(may, args.project or "ALL"):
         found = found.filter(project=key)
-    page = list(found.order_by("-number")[: args.limit + 1])
-    return HarnessRuns(runs=[described(may, one) for one in page[: args.limit]], has_more=len(page) > args.limit)
+    numbers = list(found.order_by("-number").values_list("number", flat=True)[: args.limit + 1])
+    result = HarnessRuns(runs=[], has_more=len(numbers) > args.limit)
+    for number in numbers[: args.limit]:
+        try:
+            result.runs.append(described(may, start_of(may, number)))
+        except Exception as error:  # noqa: BLE001
+            result.damaged[number] = _to_blame(error, may, number)
+    return result
+
+
+def _to_blame(error: Exception, may: Rights, run: int) -> int:
+    project = Event.objects.filter(number=run).values("project")
+    return sound_events.to_blame(error, event_queries.visible(may).filter(project__in=project, number__gte=run))
 
 
 def get_harness_run(caller: Caller, args: OfARun) -> HarnessDetail:
     """A run's steps and rounds, with their commits, scores, findings and cost."""
     may = rights(caller)
-    start = start_of(may, args.run)
-    run = described(may, start)
-    parts = [described(may, start_of(may, number)) for number in run.parts]
+    try:
+        start = start_of(may, args.run)
+        run = described(may, start)
+        parts = [described(may, start_of(may, number)) for number in run.parts]
+    except Exception as error:
+        cause = f"Run {args.run} cannot be shown, since event {_to_blame(error, may, args.run)} is damaged."
+        raise Refused(f"{cause} Run `afterchat history --validate`.") from error
     finals = {one.variant: one.rounds[0] for one in parts if one.mode == "judge" and one.rounds}
     # An agent could otherwise teach its own judge.
     notes = filters.records(may, start.project, ["open"]).filter(type="note")

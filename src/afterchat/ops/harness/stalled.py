@@ -6,7 +6,7 @@ from typing import NamedTuple
 from django.db.models import Q
 
 from afterchat.domain import limits
-from afterchat.ops.core import event_queries
+from afterchat.ops.core import event_queries, sound_events
 from afterchat.ops.core.access import Rights
 from afterchat.ops.harness import nights, queue
 from afterchat.ops.records import claims, readiness, releases
@@ -31,23 +31,35 @@ def needs_release(one: Queued) -> bool:
     return one.needs_release or bool(has_failed and not one.task.waits)
 
 
-def in_projects(may: Rights, keys: Collection[str], only: Record | None = None) -> list[Stall]:
-    """Find the stalled tasks, or judge `only` that one. A project that has never had a dispatcher has none."""
+def in_projects(may: Rights, keys: Collection[str], only: Record | None = None) -> tuple[list[Stall], list[int]]:
+    """Find the stalled tasks, or judge `only` that one. A project that has never had a dispatcher has none.
+
+    Also gives the damaged events that keep a project's tasks from being judged.
+    """
     starts = Event.objects.filter(kind="dispatch_started", project__in=keys)
     found = []
+    damaged = []
     for project in sorted(starts.order_by().values_list("project", flat=True).distinct()):
         if only and only.project_id != project:
             continue
-        latest = list(starts.filter(project=project).order_by("-number")[: limits.WAITING_NIGHTS])
-        tasks = Record.objects.live().filter(project=project, type="task")
-        if only:
-            tasks = tasks.filter(pk=only.pk)
-        dispatched = event_queries.visible(may).filter(project=project, kind="task_dispatched").values("ref")
-        begun = list(tasks.filter(_STARTABLE).among(Q(ref__in=dispatched)).defer(*TEXTS))
-        begun.sort(key=_in_queue_order)
-        found += _parked(may, latest[0], begun)
-        found += _unreleased(may, latest, tasks.exclude(pk__in=engine.ids([task.pk for task in begun])))
-    return found
+        try:
+            found += _in_project(may, project, only)
+        except Exception as error:  # noqa: BLE001
+            damaged.append(sound_events.to_blame(error, event_queries.visible(may).filter(project=project)))
+    return found, damaged
+
+
+def _in_project(may: Rights, project: str, only: Record | None) -> list[Stall]:
+    starts = Event.objects.filter(kind="dispatch_started", project=project)
+    latest = list(starts.order_by("-number")[: limits.WAITING_NIGHTS])
+    tasks = Record.objects.live().filter(project=project, type="task")
+    if only:
+        tasks = tasks.filter(pk=only.pk)
+    dispatched = event_queries.visible(may).filter(project=project, kind="task_dispatched").values("ref")
+    begun = list(tasks.filter(_STARTABLE).among(Q(ref__in=dispatched)).defer(*TEXTS))
+    begun.sort(key=_in_queue_order)
+    others = tasks.exclude(pk__in=engine.ids([task.pk for task in begun]))
+    return _parked(may, latest[0], begun) + _unreleased(may, latest, others)
 
 
 def _parked(may: Rights, night: Event, tasks: list[Record]) -> list[Stall]:

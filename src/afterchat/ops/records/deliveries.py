@@ -11,6 +11,7 @@ from pydantic import TypeAdapter
 from afterchat.domain.evidence import Evidence
 from afterchat.domain.landing import CAUSES, Delivered, Landing, State, Work
 from afterchat.domain.vocabulary import FINISHED_STATUSES, OPEN_STATUSES
+from afterchat.ops.core import sound_events
 from afterchat.ops.core.access import Rights
 from afterchat.ops.records import diffs
 from afterchat.schemas.standing import Merge
@@ -151,7 +152,7 @@ def of_subtasks(task: Record) -> Landing | None:
     if not worst or worst.state != "merged":
         return worst
     landings = Event.objects.filter(ref__in=ours.values("task__ref"), kind="task_merged")
-    last = landings.order_by("-number").first()
+    last = next(iter(sound_events.among(landings.order_by("-number")[:1])), None)
     return replace(worst, commit=last.facts["commit"] if last else worst.commit)
 
 

@@ -8,14 +8,14 @@ from typing import Any, Literal
 from django.db.models import Exists, OuterRef, Q, QuerySet, Subquery
 
 from afterchat.domain.vocabulary import OPEN_STATUSES
-from afterchat.ops.core import event_lines
+from afterchat.ops.core import event_lines, sound_events
 from afterchat.ops.core.access import Rights
 from afterchat.ops.records import answers, citations, claims, deliveries, readiness, tiers
 from afterchat.schemas.projects import Policy, ProjectOut
 from afterchat.schemas.records import EntryOut, FileOut, Item, LinkName, LinkOut, Saved
 from afterchat.schemas.runs import Mark, RunOut
 from afterchat.store.ledger import Write
-from afterchat.store.models import Entry, Event, File, Link, Project, Record, Run
+from afterchat.store.models import Entry, File, Link, Project, Record, Run
 from afterchat.store.models.records import LIVE_REPLACEMENT, OPEN_BLOCKER, TEXTS
 from afterchat.store.models.work import HANDED_OVER
 from afterchat.store.prepared import Prepared, counted
@@ -70,7 +70,6 @@ _other_ends = Prepared(
         Exists(Link.objects.filter(LIVE_REPLACEMENT, target=OuterRef("pk"))),
     )
 )
-_events_with_strings = Prepared(lambda numbers: Event.objects.filter(number__in=numbers).select_related("strings"))
 # By record and relation. A None is an end that the caller may not read: its effect shows, its name does not.
 _Ends = defaultdict[tuple[int, str], list[str | None]]
 _MOST_PASSAGES = 200
@@ -257,7 +256,7 @@ def entries(may: Rights, found: Sequence[Entry]) -> list[EntryOut]:
 
 def marks(may: Rights, events: Sequence[int]) -> dict[int, Mark]:
     found = {}
-    for event in _events_with_strings(list(events)):
+    for event in sound_events.by_number(events).values():
         found[event.number] = Mark(time=event.time, source="absent")
         if git := event_lines.git_of(may, event):
             strings = event_lines.strings_of(event)

@@ -14,7 +14,7 @@ from afterchat.ops.core import binding, consent, lookup
 from afterchat.ops.core.access import Rights
 from afterchat.ops.records import checkboxes, describe, links, mentions, placements, revisions
 from afterchat.schemas.base import Args
-from afterchat.schemas.records import Saved, UpdateRecord
+from afterchat.schemas.records import RESTORED, Saved, UpdateRecord
 from afterchat.store import hashing, saving, splices
 from afterchat.store.index import writer
 from afterchat.store.ledger import Write
@@ -232,6 +232,6 @@ class Update:
         record.updated_at, record.updated_by_id = write.now, write.caller.actor
         record.save(update_fields=["updated_at", "updated_by"])
         if "restored" in write.kinds:
-            write.notices.append("It is restored.")
+            write.notices.append(RESTORED)
         others = {"links": relinked, "tier": "shelved" in write.kinds, "paths": "paths_named" in write.kinds}
         return self.changed + [name for name in others if others[name]]

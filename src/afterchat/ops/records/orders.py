@@ -9,8 +9,11 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Literal, NamedTuple
 
+from django.utils import timezone
+
 from afterchat.domain import long_texts
 from afterchat.domain.vocabulary import FINISHED_STATUSES, OPEN_STATUSES
+from afterchat.ops.core import sound_events
 from afterchat.ops.core.access import Rights
 from afterchat.store import engine
 from afterchat.store.batches import batched
@@ -19,6 +22,7 @@ from afterchat.store.models import Event, FormerRef, Link, Record
 TEXTS = ("title", *long_texts.names_of("task"), "acceptance")
 FIELDS = (*TEXTS, "assignee", "scope")
 _REFS_AT_ONCE = 500
+_DAMAGED = "damaged"
 # A task in one of these is not to be run, so taking it out is an order.
 _AT_REST = {"backlog": "moved out of the backlog", "dropped": "reopened", "done": "reopened"}
 _PLAIN_DEEDS = {"restored": "restored", "moved": "moved from another project"}
@@ -99,12 +103,18 @@ def _events_of(refs: dict[int, list[str]], end: str) -> dict[int, list[Event]]:
     record_of = {ref: pk for pk, its in refs.items() for ref in its}
     events: list[Event] = []
     for batch in batched(sorted(record_of), _REFS_AT_ONCE):
-        named = Event.objects.filter(**{f"{end}__in": batch})
-        events += named.only("actor", "time", "kind", "facts", "ref", "target")
+        named = dict(Event.objects.filter(**{f"{end}__in": batch}).values_list("number", end))
+        sound = sound_events.by_number(named)
+        events += [sound.get(number) or _stand_in(number, {end: ref}) for number, ref in named.items()]
     found = defaultdict(list)
     for event in sorted(events, key=lambda one: one.number):
         found[record_of[getattr(event, end)]].append(event)
     return found
+
+
+def _stand_in(number: int, refs: dict[str, str]) -> Event:
+    """Stand in for a damaged event. It may have been an order, and nobody who is trusted vouches for it."""
+    return Event(number=number, kind=_DAMAGED, actor="an unknown author", time=timezone.now(), facts={}, **refs)
 
 
 def _read_task(past: Past, events: Sequence[Event]) -> None:
@@ -127,7 +137,9 @@ def _changes(event: Event, status_before: str) -> Iterator[Change]:
     made = (event.number, event.actor, event.time)
     is_imported = "imported" in facts
     edited = set(facts.get("fields", ()))
-    if event.kind == "task_created":
+    if event.kind == _DAMAGED:
+        yield Change(*made, f"changed in damaged event {event.number}")
+    elif event.kind == "task_created":
         yield Change(*made, "imported" if is_imported else "written", "revision", 1, is_imported)
     elif event.kind == "task_updated" and edited.intersection(FIELDS):
         is_of_text = bool(edited.intersection(TEXTS))
@@ -186,8 +198,10 @@ def _of_a_note(note: int, events: Sequence[Event], *, is_question: bool) -> Iter
         is_made = event.kind in ("note_created", "restored") or "note_digest" in event.facts
         is_linked = event.kind == "linked" and event.facts["relation"] == "supersedes"
         made = (event.number, event.actor, event.time)
+        if event.kind == _DAMAGED:
+            yield Change(*made, f"answered in damaged event {event.number}", "note", note)
         # Anyone may ask. But a question that is reworded gives its answer another meaning.
-        if is_question and is_edit:
+        elif is_question and is_edit:
             yield Change(*made, "given a reworded question", "note", note)
         elif not is_question and "imported" in event.facts:
             yield Change(*made, "given an imported answer", "note", note, is_imported=True)

@@ -10,7 +10,7 @@ from typing import Any
 from django.db.models import Q, QuerySet
 
 from afterchat.domain.vocabulary import CLOSING_OUTCOMES, OPEN_STATUSES
-from afterchat.ops.core import event_lines, verdicts
+from afterchat.ops.core import event_lines, sound_events, verdicts
 from afterchat.ops.core.access import Rights
 from afterchat.schemas.runs import RunOut
 from afterchat.schemas.standing import Commit, Deed, Judged, Standing
@@ -23,9 +23,9 @@ _TELLING = Q(kind__in=(*_KINDS, "land_refused", "deleted", "restored")) | Q(
 )
 
 
-def _events_on(refs: list[str]) -> QuerySet[Event]:
+def _events_on(refs: list[str]) -> QuerySet[Event, Any]:
     numbers = Event.objects.filter(ref__in=refs).values("number")
-    return Event.objects.filter(_TELLING, number__in=numbers).select_related("strings")
+    return Event.objects.filter(_TELLING, number__in=numbers).values_list("number", "ref")
 
 
 def _texts(task: int, order: str = "number", **which: Any) -> QuerySet[Entry, Any]:
@@ -56,13 +56,18 @@ def add(may: Rights, described: Sequence[tuple[Record, dict[str, Any]]]) -> None
         return
     task_of = {record.ref: pk for pk, (record, _) in tasks.items()}
     task_of.update(_former_refs(list(tasks)))
-    events = defaultdict(list)
-    with event_lines.explaining_damage():
-        for event in _telling_events(list(task_of)):
-            events[task_of[event.ref]].append(event)
-    for pk, its in events.items():
+    telling = sorted(_telling_events(list(task_of)))
+    sound = sound_events.by_number([number for number, _ in telling])
+    numbers_of = defaultdict(list)
+    for number, ref in telling:
+        numbers_of[task_of[ref]].append(number)
+    for pk, numbers in numbers_of.items():
         record, item = tasks[pk]
-        item["standing"] = _Story(may, record, sorted(its, key=lambda one: one.number)).standing(item["run"])
+        if damaged := [number for number in numbers if number not in sound]:
+            # Told without that event, a finish that was sent back could pass for one that stands.
+            item["damaged_event"] = damaged[-1]
+        else:
+            item["standing"] = _Story(may, record, [sound[number] for number in numbers]).standing(item["run"])
 
 
 class _Story:

@@ -64,6 +64,10 @@ def search(may: Rights, project: str | None, within: RecordQuerySet, args: Searc
     still = set(within.among(Q(pk__in=[hit.record for hit in hits])).values_list("pk", flat=True))
     hits = [hit for hit in hits if hit.record in still]
     items = describe.items(may, describe.in_brief([hit.record for hit in hits]))
+    numbers = [one for one in found[: args.limit] if isinstance(one, int)]
+    events = event_lines.described(may, numbers)
+    if damaged := len(numbers) - len(events):
+        notices.append(say("Damage hides {} of the matching events. Run `afterchat history --validate`.", damaged))
     return Found(
         query=args.query,
         project=project,
@@ -78,7 +82,7 @@ def search(may: Rights, project: str | None, within: RecordQuerySet, args: Searc
             )
             for hit, (_, item) in zip(hits, items, strict=True)
         ],
-        events=event_lines.described(may, [one for one in found[: args.limit] if isinstance(one, int)]),
+        events=events,
         exact=True,
         more=len(found) > args.limit,
         weak=not found,

@@ -4,7 +4,7 @@ from afterchat.domain.caller import Caller
 from afterchat.errors import Forbidden, NotFound, Refused
 from afterchat.messages import say
 from afterchat.ops.actors import agents
-from afterchat.ops.core import event_queries
+from afterchat.ops.core import event_queries, sound_events
 from afterchat.ops.core.access import Rights, rights
 from afterchat.ops.records import placements
 from afterchat.ops.undo import steps
@@ -62,7 +62,12 @@ def undo_agent(caller: Caller, args: UndoAgent) -> Undone:
 
 def _record(may: Rights, window: Window, pk: int, write: Write | None) -> UndoneRecord | None:
     record = Record.objects.filter(may.visible(), pk=pk, purged_at=None).first()
-    if not (record and (past := window.past(record)).mine):
+    if not record:
+        return None
+    about_it = Event.objects.filter(number__in=event_queries.about(record), number__gte=window.start)
+    if damaged := sound_events.latest_damaged(about_it):
+        return left_alone(record, f"event {damaged} is damaged")
+    if not (past := window.past(record)).mine:
         return None
     if not may.writes(record.project_id):
         return left_alone(record, f"you may not write to {record.project_id}")

@@ -16,9 +16,10 @@ from afterchat.domain.tiers import TIERS
 from afterchat.domain.vocabulary import CLOSED_STATUSES
 from afterchat.ops.core import event_queries, filters, lookup, usage
 from afterchat.ops.core.access import Rights, rights
-from afterchat.ops.records import keeping, placements, tiers
+from afterchat.ops.records import describe, keeping, placements, tiers
 from afterchat.ops.views import audit_recall, tidy
 from afterchat.schemas.audit import Audit, Audited, ProjectAudit, Stray, WrongCalls
+from afterchat.schemas.records import Item
 from afterchat.schemas.tidy import TidyFinding
 from afterchat.search import near_duplicates
 from afterchat.store import engine, upgrade
@@ -57,6 +58,9 @@ def audit(caller: Caller, args: Audit) -> Audited:
         wrong_calls=_wrong_calls(set(agents.values_list("name", flat=True))),
         start_budget=limits.START_TOKENS,
     )
+    if args.behind:
+        _add_records(result, may, _counted(live, loose)[args.behind], args.cursor)
+        return result
     if not args.findings_only:
         result.projects = _projects(may, key, live, loose)
         result.offered = audit_recall.counts(live)
@@ -73,14 +77,28 @@ def audit(caller: Caller, args: Audit) -> Audited:
     return result
 
 
-def _projects(may: Rights, key: str | None, live: RecordQuerySet, loose: RecordQuerySet) -> list[ProjectAudit]:
-    kinds = {str(tier): live.filter(tiers.is_in(tier)) for tier in TIERS} | {
+def _counted(live: RecordQuerySet, loose: RecordQuerySet) -> dict[str, RecordQuerySet]:
+    """Select the records behind each of a project's counts."""
+    return {str(tier): live.filter(tiers.is_in(tier)) for tier in TIERS} | {
         "queued": live.filter(status__in=("backlog", "todo")),
         "old": live.filter(updated_at__lt=timezone.now() - _OLD),
         # A pinned note is read in every chat, without being opened.
         "never_opened": live.filter(opened=None).exclude(tiers.is_pinned()),
         "closed_with_loose_ends": loose,
     }
+
+
+def _add_records(result: Audited, may: Rights, records: RecordQuerySet, cursor: int | None) -> None:
+    if cursor:
+        records = records.filter(pk__lt=cursor)
+    ids = list(records.order_by("-pk").values_list("pk", flat=True)[: _MOST_LISTED + 1])
+    page = ids[:_MOST_LISTED]
+    result.records = [Item(**item) for _, item in describe.items(may, describe.in_brief(page))]
+    result.next_cursor = page[-1] if len(ids) > len(page) else None
+
+
+def _projects(may: Rights, key: str | None, live: RecordQuerySet, loose: RecordQuerySet) -> list[ProjectAudit]:
+    kinds = _counted(live, loose)
     counts = {name: dict(records.values_list("project").annotate(Count("pk"))) for name, records in kinds.items()}
     sizes: Counter[str] = Counter()
     for note in kinds["pinned"]:

@@ -67,7 +67,7 @@ def briefing(caller: Caller, args: Briefing) -> BriefingOut:
         Section(name=name, items=[items[pk] for pk in shown], total=total) for name, (shown, total) in chosen.items()
     ]
     deeds = visits.described([news[pk] for pk in chosen["changes"][0]])
-    sections[-1].items = [_with_change(items[pk], deeds[news[pk]]) for pk in chosen["changes"][0]]
+    sections[-1].items = [_with_change(items[pk], deeds.get(news[pk])) for pk in chosen["changes"][0]]
     sections[-1].has_more = has_more_news
 
     found = [lookup.project(may, key)] if key else list(lookup.projects(may))
@@ -104,7 +104,8 @@ def preview_briefing(caller: Caller, args: PreviewBriefing) -> BriefingOut:
         raise Refused(str(error)) from None
 
 
-def _with_change(item: BriefedItem, change: visits.Change) -> BriefedItem:
+def _with_change(item: BriefedItem, change: visits.Change | None) -> BriefedItem:
+    change = change or visits.unknown(item.updated_at)
     return item.model_copy(update={"change": change.words, "changed_at": change.time})
 
 

@@ -43,9 +43,11 @@ def history(caller: Caller, args: History) -> Events:
         matching = matching.filter(actor=args.actor)
     since = args.since
     if args.summary and not (since or record):
-        since = timezone.now() - timedelta(hours=24)
+        since = (args.until or timezone.now()) - timedelta(hours=24)
     if since:
         matching = event_queries.from_time(matching, since)
+    if args.until:
+        matching = event_queries.before_time(matching, args.until)
     if args.after:
         matching = matching.filter(number__gt=args.after)
     if args.cursor:
@@ -62,18 +64,23 @@ def history(caller: Caller, args: History) -> Events:
     if args.summary:
         told = summary.summary(may, matching, list(unended), project, since, args.limit)
         if since and not (record or args.actor):
-            told.accounts = account.since(may, project, since, max(args.limit, _LEAST_ACCOUNTED))
+            told.accounts, damaged = account.since(may, project, since, max(args.limit, _LEAST_ACCOUNTED))
+            told.damaged += damaged
         return told
 
     numbers = event_queries.latest(matching, args.event, args.limit + MOST_COUNTED)
-    events = event_lines.described(may, numbers[: args.limit][::-1])
-    earlier = min(len(numbers) - len(events), MOST_COUNTED)
-    cursor = str(events[0].number) if earlier else None
+    page = numbers[: args.limit]
+    events = event_lines.described(may, page)
+    damaged = sorted(set(page) - {event.number for event in events})
+    earlier = min(len(numbers) - len(page), MOST_COUNTED)
+    cursor = str(page[-1]) if earlier else None
     named = {event.ref for event in events}
     unfinished = (
         [] if args.cursor else [claims.described(run, run.task.ref) for run in unended if run.task.ref in named]
     )
-    return Events(project=project, events=events, earlier=earlier, next_cursor=cursor, unfinished=unfinished)
+    return Events(
+        project=project, events=events, earlier=earlier, next_cursor=cursor, unfinished=unfinished, damaged=damaged
+    )
 
 
 def validate_ledger(caller: Caller, args: ValidateLedger) -> Validation:
@@ -102,6 +109,7 @@ def validated(args: ValidateLedger) -> Validation:
         events=head.number,
         head=head.hash,
         fault=fault,
+        earlier_fault=checked.earlier_fault,
         known_through=checked.after,
         rechecked=checked.rechecked,
         all_read_at=checked.all_read_at,

@@ -50,15 +50,17 @@ def catch_up(caller: Caller, args: CatchUp) -> News:
     deeds = visits.described([changes[record.pk] for record in records])
     changed = []
     for record, item in describe.items(may, records):
-        deed = deeds[changes[record.pk]]
+        deed = deeds.get(changes[record.pk]) or visits.unknown(record.updated_at)
         changed.append(ChangedItem(**item, change=deed.words, changed_at=deed.time))
     keys = [key, GLOBAL] if key else lookup.project_keys(may)
+    accounts, damaged = account.since(may, key, args.since or look.news_since, args.limit)
     return News(
         mentions=mentions.of(may, assignees.own_names(may), keys, stretch.after, stretch.through),
         since=args.since or look.news_since,
         is_first_look=look.news_after is None,
         through=head,
-        accounts=account.since(may, key, args.since or look.news_since, args.limit),
+        accounts=accounts,
+        damaged=sorted({*told.damaged, *damaged}),
         stories=stories,
         more_stories=told.earlier,
         changes=changed,

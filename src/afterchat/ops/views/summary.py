@@ -41,7 +41,11 @@ def summary(
     task_of = records_named(ref for _, ref, _ in rows)
     told: defaultdict[int, list[int]] = defaultdict(list, {run.task_id: [] for run in unended})
     counts: defaultdict[int, Counter[str]] = defaultdict(Counter)
+    damaged = set()
     for number, ref, kind in rows:
+        if ref not in task_of:
+            damaged.add(number)
+            continue
         counts[task_of[ref]][kind] += 1
         numbers = told[task_of[ref]]
         if not numbers or (kind not in _MINOR_KINDS and len(numbers) < _MOST_TOLD):
@@ -52,7 +56,10 @@ def summary(
     found = []
     for task, item in described:
         events = event_lines.described(may, told[task.pk])
+        damaged |= set(told[task.pk]) - {event.number for event in events}
         questions = list(claims.open_questions(task).filter(may.visible()).values_list("ref", flat=True))
         found.append(Story(task=Item(**item), events=events, counts=counts[task.pk], open_questions=questions))
     left_out = len(told) - len(found)
-    return Events(project=project, events=[], earlier=left_out, next_cursor=None, stories=found, since=since)
+    result = Events(project=project, events=[], earlier=left_out, next_cursor=None, stories=found, since=since)
+    result.damaged = sorted(damaged)
+    return result

@@ -11,7 +11,7 @@ from django.utils import timezone
 
 from afterchat.domain.events import LANDINGS
 from afterchat.domain.refs import GLOBAL
-from afterchat.ops.core import event_queries
+from afterchat.ops.core import event_queries, sound_events
 from afterchat.ops.core.access import Keys, Rights
 from afterchat.store import engine
 from afterchat.store.models import Actor, Event, Record, Visit
@@ -114,7 +114,6 @@ _records = Prepared(lambda refs: _not_output(ref__in=refs).values_list("ref", "p
 _moved_records = Prepared(
     lambda refs: _not_output(former_refs__ref__in=refs).values_list("former_refs__ref", "pk", "project")
 )
-_deeds = Prepared(lambda numbers: Event.objects.filter(number__in=numbers).only("kind", "actor", "time", "facts"))
 
 
 def last(actor: str, project: str | None) -> Visit | None:
@@ -172,8 +171,13 @@ def _newest(may: Rights, project: str | None, stretch: Stretch) -> list[_Told]:
 
 
 def described(events: Collection[int]) -> dict[int, Change]:
-    """Say who did what in each of these events."""
-    return {event.number: Change(_words(event), event.time) for event in _deeds(list(events))}
+    """Say who did what in each of these events, but for the damaged ones."""
+    return {number: Change(_words(event), event.time) for number, event in sound_events.by_number(events).items()}
+
+
+def unknown(updated_at: datetime) -> Change:
+    """Stand in for a change whose event is damaged."""
+    return Change("changed in an event that is damaged", updated_at)
 
 
 def _words(event: Event) -> str:

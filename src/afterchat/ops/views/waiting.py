@@ -33,12 +33,13 @@ def list_waiting(caller: Caller, args: ListWaiting) -> Waiting:
     held_jobs = approvals.held(may).filter(workspace__project__in=[] if args.ref else keys)
     held = list(held_jobs.values_list("pk", flat=True))
     commands = approvals.held(may).filter(pk__in=held[: args.limit])
-    stalls = stalled.in_projects(may, keys, record) if releases.may_release(may) else []
+    stalls, damaged = stalled.in_projects(may, keys, record) if releases.may_release(may) else ([], [])
     return Waiting(
         questions=_questions(may, asked[: args.limit]) if asked and args.limit else [],
         reviews=_reviews(may, finished[: args.limit]) if finished and args.limit else [],
         commands=[approvals.in_full(job) for job in commands],
         stalled=_stalled(may, stalls[: args.limit]) if stalls and args.limit else [],
+        damaged=damaged,
         total=len(asked) + len(finished) + len(held) + len(stalls),
     )
 

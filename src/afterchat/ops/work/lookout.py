@@ -10,7 +10,7 @@ from django.db.models import F, Q
 from afterchat.domain import limits
 from afterchat.domain.caller import Caller
 from afterchat.domain.landing import Held, Look, Sightings
-from afterchat.ops.core import event_lines, event_queries
+from afterchat.ops.core import event_lines, event_queries, sound_events
 from afterchat.ops.core.access import Rights, rights
 from afterchat.ops.records import deliveries
 from afterchat.schemas.lookout import Deliveries, GetLookout, ListDeliveries, Lookout, Noted, NoteSightings
@@ -67,12 +67,11 @@ def _harness_at_work(may: Rights) -> list[tuple[Event, str]]:
         if not (rows := _last_of_kind(kind)) and not last:
             return []
         for number, facts in rows:
-            run = facts.get("run", number) if isinstance(facts, dict) else number
+            run = _fact(facts, "run") or number
             last[run] = max(last.get(run, (0, "")), (number, kind))
     if not (numbers := [number for number, kind in last.values() if kind != "harness_stopped"]):
         return []
-    with event_lines.explaining_damage():
-        events = list(event_queries.visible(may).filter(number__in=numbers).select_related("strings"))
+    events = sound_events.among(event_queries.visible(may).filter(number__in=numbers))
     found = [(one, event_lines.strings_of(one).get("process")) for one in events if _may_report(may, one.project)]
     return [(event, process) for event, process in found if process and not _has_gone_on(event)]
 
@@ -83,18 +82,25 @@ def _nights_at_work(may: Rights) -> list[tuple[Event, str]]:
     if not last:
         return []
     for number, facts in _last_of_kind("dispatch_resumed"):
-        last[facts["night"]] = max(last.get(facts["night"], 0), number)
-    stops = {facts["night"]: number for number, facts in reversed(_last_of_kind("dispatch_stopped"))}
+        night = _fact(facts, "night")
+        last[night] = max(last.get(night, 0), number)
+    stops = {_fact(facts, "night"): number for number, facts in reversed(_last_of_kind("dispatch_stopped"))}
     if not (numbers := [number for night, number in last.items() if number > stops.get(night, 0)]):
         return []
     found = []
-    for event in event_queries.visible(may).filter(number__in=numbers).select_related("strings"):
+    for event in sound_events.among(event_queries.visible(may).filter(number__in=numbers)):
         later = Event.objects.filter(kind="dispatch_stopped", number__gt=event.number)
         process = event_lines.strings_of(event).get("process")
         is_over = later.filter(facts__night=event.facts.get("night", event.number)).exists()
         if process and not is_over and _may_report(may, event.project):
             found.append((event, process))
     return found
+
+
+def _fact(facts: object, name: str) -> int:
+    """Give a number among an event's facts. 0 if it is not there, or the event is damaged."""
+    value = facts.get(name) if isinstance(facts, dict) else None
+    return value if isinstance(value, int) else 0
 
 
 def _has_gone_on(event: Event) -> bool:

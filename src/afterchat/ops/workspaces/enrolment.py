@@ -1,12 +1,10 @@
 """How a machine becomes a runner, and stops being one."""
 
 import secrets
-from datetime import timedelta
 from uuid import UUID
 
 from django.utils import timezone
 
-from afterchat.domain import limits
 from afterchat.domain.caller import OWNER, Caller
 from afterchat.errors import Conflict, Refused, Unauthorized
 from afterchat.ops.core import lookup
@@ -17,7 +15,6 @@ from afterchat.schemas.workspaces import OPEN_STATES, EnrollRunner, Invitation, 
 from afterchat.store.ledger import Write, writing
 from afterchat.store.models import Job, Runner, Token
 
-_INVITED_FOR = timedelta(seconds=limits.ENROLMENT_S)
 _LAST_CHANCE_S = 20
 
 
@@ -40,7 +37,7 @@ def enroll_runner(caller: Caller, args: EnrollRunner) -> Invitation:
         ref=runner.ref,
         name=runner.name,
         token=token,
-        expires_at=write.now + _INVITED_FOR,
+        expires_at=write.now + runners.INVITED_FOR,
         replaces=bool(runner.digest),
         url=caller.server,
     )
@@ -49,7 +46,7 @@ def enroll_runner(caller: Caller, args: EnrollRunner) -> Invitation:
 def enroll(said: Enrol) -> Enrolled:
     """Enrol a machine with the identity that it made itself, so that it can ask again if the reply is lost."""
     invited = runners.unrevoked().filter(invitation=Token.digest_of(said.token))
-    fresh = invited.filter(invited_at__gt=timezone.now() - _INVITED_FOR)
+    fresh = invited.filter(invited_at__gt=timezone.now() - runners.INVITED_FOR)
     if runner := fresh.first():
         with writing(Caller(runner.person_id or "", "runner")) as write:
             changes = {"former_digest": runner.digest, "digest": said.digest, "invited_at": None}

@@ -9,7 +9,7 @@ from django.db.models import Q, QuerySet
 from django.utils import timezone
 
 from afterchat import config
-from afterchat.domain import workspace_refs
+from afterchat.domain import limits, workspace_refs
 from afterchat.domain.times import age
 from afterchat.domain.vocabulary import quoted
 from afterchat.errors import Forbidden, NotFound, Offline, Refused
@@ -21,6 +21,7 @@ from afterchat.schemas.workspaces import RunnerOut
 from afterchat.store.models import Actor, Runner
 from afterchat.store.prepared import Prepared
 
+INVITED_FOR = timedelta(seconds=limits.ENROLMENT_S)
 _SILENCE = timedelta(seconds=3 * POLL_S)
 _START_ONE = say(
     "{} `afterchat serve` on this store, which starts one for its machine.",
@@ -183,6 +184,7 @@ def described(runner: Runner) -> RunnerOut:
         person=runner.person_id,
         allowed=sorted(runner.allowed.values_list("name", flat=True)) if runner.person_id else [],
         roots=runner.about.get("roots", []),
+        is_invited=bool(runner.invited_at and runner.invited_at > timezone.now() - INVITED_FOR),
         is_enrolled=bool(runner.digest),
         revoked=runner.state == "revoked",
     )

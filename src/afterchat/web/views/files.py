@@ -55,6 +55,8 @@ def view(request: HttpRequest, record: RecordDetail, citation: Citation) -> dict
     # This tells what it is without a picture being made, as a plain read would.
     head: Excerpt = get(request, whole) if citation.member else _head(record)
     context: dict[str, Any] = {"head": head, "member": citation.member and head.name, "cited": cited}
+    if media.by_name(head.name) in media.PICTURES and head.media_type not in media.PICTURES:
+        context["is_no_picture"] = True
     if (find := request.GET.get("find", "").strip()) and (head.total_lines or head.total_members):
         found = call(request, "read_file", ref=whole, find=find, **asked(request, "cursor"))
         rows = [(line, _address_of_found(record, line, find)) for line in found.lines]

@@ -16,6 +16,12 @@ from afterchat.web.calls import asked, call
 from afterchat.web.frame import Frame
 
 _MOST_TO_SETTLE = 20
+_TIERS = {"pinned": "Pinned", "desk": "On the desk", "archive": "In the archive", "queued": "Queued"}
+_SIGNS = {
+    "old": "Untouched for two months",
+    "never_opened": "Never opened",
+    "closed_with_loose_ends": "Closed with loose ends",
+}
 
 
 @dataclass
@@ -39,12 +45,8 @@ def _bars(counts: dict[str, int], whole: int, *, stacked: bool = False) -> list[
 
 
 def _charts(one: ProjectAudit) -> dict[str, object]:
-    tiers = {name: getattr(one, name) for name in ("pinned", "desk", "archive", "queued")}
-    signs = {
-        "Untouched for two months": one.old,
-        "Never opened": one.never_opened,
-        "Closed with loose ends": one.closed_with_loose_ends,
-    }
+    tiers = {name: getattr(one, name) for name in _TIERS}
+    signs = {name: getattr(one, name) for name in _SIGNS}
     total = sum(tiers.values())
     room = page_bytes(one.project)
     return {
@@ -77,7 +79,7 @@ def memory(request: HttpRequest) -> HttpResponse:
         "share": _bars({"briefing": len(text.encode())}, limits.BRIEFING_BYTES)[0],
         "budget": limits.BRIEFING_BYTES,
     }
-    return frame.show("memory.html", context | _counts(request) | _untidy(request))
+    return frame.show("memory.html", context | _counts(request) | _behind_a_count(request) | _untidy(request))
 
 
 @answers.reading
@@ -116,11 +118,21 @@ def _untidy(request: HttpRequest) -> dict[str, object]:
     return {"untidy": untidy, "gaps": tidy.gaps(untidy)}
 
 
+def _behind_a_count(request: HttpRequest) -> dict[str, object]:
+    """List the records behind the count that was opened."""
+    opened = asked(request, "show", "of")
+    if len(opened) < 2:
+        return {}
+    found = call(request, "audit", project=opened["of"], behind=opened["show"], **asked(request, "cursor"))
+    return {"opened": opened, "behind": found}
+
+
 def _counts(request: HttpRequest) -> dict[str, object]:
     audit = call(request, "audit", counts_only=True, **asked(request, "project"))
     charts = [_charts(one) for one in audit.projects]
     return {
         "audit": audit,
+        "labels": _TIERS | _SIGNS,
         "charts": sorted((one for one in charts if one["total"]), key=lambda one: one["project"] == "GLOBAL"),
         "wrong": [(one, _bars({"wrong": one.wrong}, one.calls)[0]) for one in audit.wrong_calls[:10]],
     }

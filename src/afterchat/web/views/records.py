@@ -12,7 +12,7 @@ from afterchat.domain.tiers import TIERS
 from afterchat.errors import Invalid, NotFound
 from afterchat.schemas.commits import CommitOut
 from afterchat.schemas.diffs import DiffOut
-from afterchat.schemas.records import LinkOut, RecordDetail
+from afterchat.schemas.records import RESTORED, LinkOut, RecordDetail
 from afterchat.text.controls import visible
 from afterchat.web import answers
 from afterchat.web.calls import asked, call, get, number, posted
@@ -42,6 +42,7 @@ _CHANGED = {
     "file": (*_SHARED, "name"),
 }
 _ELSEWHERE = {"credential": "/settings/credentials", "runner": "/settings/runners"}
+_IN_A_TIER = {"pinned": "pinned", "desk": "on the desk", "archive": "archived"}
 _TIMELINE = 50
 _OFFERED_ASSIGNEES = 6
 _UNSHOWN = ("task_reordered", "linked", "unlinked", "harness_step")
@@ -137,7 +138,8 @@ def _by_relation(found: list[LinkOut]) -> dict[str, list[LinkOut]]:
 
 def _timeline(request: HttpRequest, task: RecordDetail, wanted: int | None) -> dict[str, Any]:
     """List a task's entries, and between them the events that have none."""
-    events = call(request, "history", ref=task.ref, limit=_TIMELINE).events
+    history = call(request, "history", ref=task.ref, limit=_TIMELINE)
+    events = history.events
     here = f"{task.ref}.{wanted}" if wanted else None
     if here and all(entry.ref != here for entry in task.entries):
         raise NotFound(f"{task.ref} has no entry {wanted}.")
@@ -148,6 +150,7 @@ def _timeline(request: HttpRequest, task: RecordDetail, wanted: int | None) -> d
     made = {ref: one.number for ref, one in entry_events if one.kind != "purged"}
     rows = [(made.get(one.ref, 0), {"entry": one, "event": of_entry.get(one.ref)}) for one in entries]
     rows += [(one.number, {"event": one}) for one in events if "entry" not in one.facts and one.kind not in _UNSHOWN]
+    rows += [(damaged, {"damaged": damaged}) for damaged in history.damaged]
     timeline = [row for _, row in sorted(rows, key=lambda pair: pair[0])]
     return {"timeline": timeline, "earlier": len(task.entries) - len(entries), "here": here}
 
@@ -165,12 +168,17 @@ def change(request: HttpRequest, ref: str) -> HttpResponse:
         given[relation] = request.POST.get("other", "")
     if blank := [name for name in _EMPTIED if name in given and not given[name].strip()]:
         given["clear"] = " ".join(blank)
+    if "name" in given and not given["name"].strip():
+        raise Invalid("A file needs a name. Nothing was saved.")
     if not any(value.strip() for value in given.values()):
         raise Invalid("Write something first.")
     if "status" in given:
         # A new status ends a claim, and its worktree's head must be on record by then.
         looking.look_around()
     result = call(request, f"update_{parsed.type}", ref=ref, **given)
+    if "deleted" in given:
+        # The confirmation says so already.
+        result.notices = [notice for notice in result.notices if notice != RESTORED]
     leaves = "revert_to" in given or "move_to" in given
     return answers.saved(request, _confirmation(result, given), result, go=links.address(result.ref) if leaves else "")
 
@@ -188,6 +196,12 @@ def _confirmation(result: Any, given: dict[str, str]) -> str:
         return f"{result.ref} is {'deleted. Its page can restore it' if result.deleted else 'restored'}."
     if "revert_to" in given:
         return f"{result.ref} reads as it did in revision {given['revert_to']}."
+    if "name" in given:
+        return f"{result.ref} is now named {result.title}."
+    if given.get("tier") == "archive" and result.tier == "desk":
+        return f"{result.ref} stays on the desk until its loose ends are settled."
+    if "tier" in given and result.tier:
+        return f"{result.ref} is {_IN_A_TIER[result.tier]}."
     if "status" in result.changed:
         return f"{result.ref} is now in {result.status.replace('todo', 'to do')}."
     return "Your comment is added." if "comment" in given else f"{result.ref} is saved."

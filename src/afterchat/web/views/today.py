@@ -7,8 +7,9 @@ from afterchat.schemas.history import Story
 from afterchat.schemas.overview import News
 from afterchat.schemas.records import Item
 from afterchat.web import answers, once_each
-from afterchat.web.calls import asked, call, get, number, posted, server_of
+from afterchat.web.calls import asked, call, get, number, posted
 from afterchat.web.frame import Frame
+from afterchat.web.views import welcome
 
 _GROUPS = {
     "silent": "Went silent",
@@ -37,13 +38,14 @@ def today(request: HttpRequest) -> HttpResponse:
     # The owner cannot decline, so other people's projects would stay here for good. Settings lists those.
     offers = [] if request.user.get_username() == OWNER else call(request, "list_offers").offers
     has_records = any(one.open_tasks or one.notes or one.files for one in frame.projects)
-    if not (has_records or news.stories or call(request, "list_items", status="all", limit=1).total):
-        return frame.show("welcome.html", {"server": server_of(request), "offers": offers})
+    if not (has_records or news.stories or waiting.total or call(request, "list_items", status="all", limit=1).total):
+        return welcome.show(request, frame, offers)
     groups = {name: [story for story in news.stories if _group(story.task) == name] for name in _GROUPS}
     shown = len(waiting.questions) + len(waiting.reviews) + len(waiting.commands) + len(waiting.stalled)
     context = {
         "news": news,
         "waiting": waiting,
+        "damaged": sorted({*news.damaged, *waiting.damaged}),
         "more_waiting": waiting.total - shown,
         "headline": _headline(groups, news, waiting.total + len(offers)),
         "offers": offers,

@@ -5,6 +5,7 @@ from django.shortcuts import render
 
 from afterchat import render as as_text
 from afterchat.domain import workspace_refs
+from afterchat.domain.caller import OWNER
 from afterchat.domain.limits import PAGE_ITEMS
 from afterchat.domain.workspace_refs import Place
 from afterchat.errors import Forbidden, Invalid, NotFound, Refused
@@ -46,7 +47,12 @@ def _decision_on(request: HttpRequest, command: str) -> EventOut | None:
 
 def place(request: HttpRequest, ref: str, where: Place) -> HttpResponse:
     frame = Frame(request, "Workspaces", activity=True)
-    workspace = get(request, where.workspace)
+    try:
+        workspace = get(request, where.workspace)
+    except NotFound:
+        if decisions := _to_decide_on(request, where):
+            return frame.show("others_command.html", decisions)
+        raise
     frame.project = workspace.project
     context: dict[str, Any] = {"workspace": workspace}
     if not preview_access.base_url(request):
@@ -64,6 +70,21 @@ def place(request: HttpRequest, ref: str, where: Place) -> HttpResponse:
         except (NotFound, Forbidden, Refused) as error:
             context["fault"] = str(error)
     return frame.show("workspace.html", context)
+
+
+def _to_decide_on(request: HttpRequest, where: Place) -> dict[str, Any] | None:
+    """Gather what the owner may know of another person's workspace: its held commands, and what was decided."""
+    if request.user.get_username() != OWNER or where.path:
+        return None
+
+    def is_here(ref: str) -> bool:
+        workspace, _, number = ref.partition(".")
+        return workspace == where.workspace and where.command in (None, 0, int(number or 0))
+
+    held = [one for one in call(request, "list_held").commands if is_here(one.ref)]
+    latest = call(request, "history", event="command_held command_approved command_refused", limit=_DECISIONS).events
+    events = [one for one in latest if is_here(one.facts["command"])]
+    return {"workspace": where.workspace, "commands": held, "events": events} if held or events else None
 
 
 @answers.writing

@@ -49,6 +49,9 @@ on("change", "form[data-auto]", (event, form) => {
   else form.timer = setTimeout(() => send(form), ESCAPE_MS);
 });
 
+// Enter in a field both changes and submits it. Sent twice, a filter would take two presses of Back.
+on("submit", "form[data-auto]", (_, form) => clearTimeout(form.timer));
+
 // The question stands outside the form, since a live update leaves a form alone once something is chosen in it.
 on("htmx:config:request", "form[id][method=post]", (event, form) => {
   const question = document.getElementById(`before-${form.id}`)?.dataset.careful;

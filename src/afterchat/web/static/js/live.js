@@ -42,6 +42,7 @@ async function fetched(address, signal) {
   // Followed to the sign-in page, this address would be remembered as the one to come back to.
   const response = await fetch(address, { signal, redirect: "manual", headers: { Accept: "text/html", "Afterchat-Refresh": "true" } });
   if (response.type === "opaqueredirect") throw new Error("You are signed out. Reload the page to sign in.");
+  if (response.status === 500) throw new Error("This page cannot be brought up to date. The server's log says why.");
   if (!response.ok) throw new Error(response.status < 429 ? "This page is no longer open to you." : "");
   return response.text();
 }

@@ -9,6 +9,7 @@ import "./board.js";
 import "./selecting.js";
 import "./editor.js";
 import "./uploads.js";
+import "./pictures.js";
 import "./citing.js";
 import "./landing.js";
 import "./tags.js";

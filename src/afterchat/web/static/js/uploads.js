@@ -1,6 +1,6 @@
 // Files that are dropped or chosen. Each is streamed to a signed link, one after another.
 import { refreshSoon } from "./live.js";
-import { $, answerOf, buttonFor, on, plain, post, toast } from "./page.js";
+import { $, UNREACHABLE, answerOf, buttonFor, on, plain, post, toast } from "./page.js";
 
 const LIMIT = 1024 ** 3;
 const hasFiles = (event) => event.dataTransfer?.types.includes("Files");
@@ -20,6 +20,19 @@ function inOurWords(answer) {
   return answer;
 }
 
+const CUT_OFF = "The connection broke before all of it was sent.";
+const UNANSWERED = "All of it was sent, but the server's answer did not arrive. If it is not in the list below, try again.";
+
+// Why an upload got no answer of ours. Any status is then a proxy's.
+function unanswered({ status }, isSent) {
+  if (status === 413) return { error: "A proxy in front of the server refuses a file of this size. Raise the proxy's limit." };
+  if (status >= 400 && status < 500) return { error: `A proxy in front of the server refused it, with status ${status}.` };
+  return { error: isSent ? UNANSWERED : CUT_OFF, mayBeStored: isSent, canRetry: true };
+}
+
+// A dropped folder looks like a file until it is read.
+const isReadable = (file) => (file.size ? file.slice(0, 1) : file).arrayBuffer().then(() => true, () => false);
+
 function put(path, file, bar) {
   return new Promise((resolve) => {
     const request = Object.assign(new XMLHttpRequest(), { responseType: "json" });
@@ -27,14 +40,18 @@ function put(path, file, bar) {
     request.setRequestHeader("Accept", "application/json");
     request.setRequestHeader("Afterchat-Message-Parts", "1");
     request.upload.onprogress = ({ loaded, total }) => (bar.value = loaded / total);
-    request.onloadend = () => resolve(plain(inOurWords(request.response) ?? { error: "It did not arrive. A folder has to be zipped first." }));
+    let isSent = false;
+    request.upload.onload = () => (isSent = true);
+    request.onloadend = () => resolve(request.response ? plain(inOurWords(request.response)) : unanswered(request, isSent));
     request.send(file);
   });
 }
 
 async function stored(file, fields, bar) {
   if (file.size > LIMIT) return { error: "It is over the limit of 1 GB. Split or compress it." };
+  if (!(await isReadable(file))) return { error: "It is a folder, or a file that cannot be read. Zip a folder first." };
   const link = await answerOf(post("/upload", { ...fields, name: file.name }));
+  if (link.error === UNREACHABLE) return { error: "The server is out of reach.", canRetry: true };
   return link.error ? link : put(link.path, file, bar);
 }
 
@@ -51,10 +68,12 @@ function send(file, fields) {
   queue = queue.then(async () => {
     const answer = await stored(file, fields, bar);
     const hasSecret = Boolean(answer.offer) || answer.code === "secret_found";
-    const fault = answer.error && (hasSecret ? answer.error : `${file.name} was not stored. ${answer.error}`);
+    const outcome = answer.mayBeStored ? "may not be stored" : "was not stored";
+    const fault = answer.error && (hasSecret ? answer.error : `${file.name} ${outcome}. ${answer.error}`);
     if (fault && row.isConnected) {
       const line = Object.assign(document.createElement("p"), { className: "error", role: "alert", textContent: fault });
-      if (hasSecret) line.append(overruling(file, fields, row));
+      if (hasSecret) line.append(sendingAgain("Not a secret: save anyway", file, { ...fields, not_a_secret: "yes" }, row));
+      if (answer.canRetry) line.append(sendingAgain("Try again", file, fields, row));
       row.replaceChildren(line);
     } else {
       row.remove();
@@ -65,10 +84,10 @@ function send(file, fields) {
   });
 }
 
-const overruling = (file, fields, row) =>
-  buttonFor("Not a secret: save anyway", () => {
+const sendingAgain = (words, file, fields, row) =>
+  buttonFor(words, () => {
     row.remove();
-    send(file, { ...fields, not_a_secret: "yes" });
+    send(file, fields);
   });
 
 on("change", "#upload [type=file]", (_, input) => {

@@ -15,6 +15,11 @@ def account(request: HttpRequest) -> HttpResponse:
     return _page(request)
 
 
+@answers.reading
+def before_signing_out(request: HttpRequest) -> HttpResponse:
+    return Settings(request, "Your account").show("settings/sign_out.html", {})
+
+
 @answers.writing
 def password(request: HttpRequest) -> HttpResponse:
     given = request.POST
@@ -22,11 +27,13 @@ def password(request: HttpRequest) -> HttpResponse:
         raise Invalid("That is not your current password.")
     if given.get("password") != given.get("again"):
         raise Invalid("The two new passwords differ. Type them again.")
+    is_the_first = sign_in.depends_on_links(request.user)  # type: ignore[arg-type]
     call(request, "set_password", password=given.get("password"))
     request.user.refresh_from_db()  # type: ignore[union-attr]
     update_session_auth_hash(request, request.user)  # type: ignore[arg-type]
     sign_in.forget_link(request)
-    return answers.done(request, "Your password is set, and your other browsers are signed out.", go="/account")
+    onward = "/" if is_the_first else "/account"
+    return answers.done(request, "Your password is set, and your other browsers are signed out.", go=onward)
 
 
 @answers.writing

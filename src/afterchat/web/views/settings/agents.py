@@ -20,12 +20,14 @@ _SINGLE_BOXES = ("read_all", "exec", "dispatch")
 
 def _page(request: HttpRequest, *, of_apps: bool, issued: Any = None) -> HttpResponse:
     frame = Settings(request, "Connected apps" if of_apps else "Agents")
+    known = call(request, "list_agents").agents
     rows = [
         {"agent": one, "rights": actors.rights(one), "key": actors.key(one.key) if one.key else "no token"}
-        for one in call(request, "list_agents").agents
+        for one in known
         if not one.revoked and bool(one.key and one.key.app) == of_apps
     ]
     context = {"agents": rows, "of_apps": of_apps, "issued": issued, "server": server_of(request)}
+    context["revoked"] = [one.name for one in known if one.revoked]
     if isinstance(issued, NewAgent):
         context["issued_rights"] = actors.rights(issued)
     return frame.show("settings/agents.html", context, once=bool(issued))

@@ -2,6 +2,7 @@
 
 from django.http import HttpRequest, HttpResponse
 
+from afterchat.errors import Invalid
 from afterchat.web import answers
 from afterchat.web.calls import call, listed, posted
 from afterchat.web.views.settings import Settings
@@ -25,5 +26,7 @@ def credential(request: HttpRequest, ref: str) -> HttpResponse:
     if "remove" in request.POST:
         removed = call(request, "remove_credential", name=ref)
         return answers.saved(request, f"{removed.name} is erased.", removed)
+    if not request.POST.get("secret", "").strip():
+        raise Invalid("Nothing was saved: the new secret is empty.")
     changed = call(request, "update_credential", name=ref, **posted(request, "secret"))
     return answers.saved(request, f"{changed.name} has its new secret.", changed)

@@ -1,12 +1,14 @@
 from django.http import HttpRequest, HttpResponse, QueryDict
 
-from afterchat.errors import NotFound
+from afterchat.errors import Invalid, NotFound
 from afterchat.schemas.projects import CLEARABLE
 from afterchat.web import answers, conflicts
 from afterchat.web.calls import as_form, call, edits, posted
 from afterchat.web.views.settings import Settings, current_user
+from afterchat.web.wording import label
 
 _TEXTS = ("name", "description", "verify", "setup")
+_NEVER_EMPTY = ("name", "verify_minutes", "idle_hours")
 
 
 @answers.reading_or_writing
@@ -29,6 +31,7 @@ def project(request: HttpRequest, key: str) -> HttpResponse:
             return conflict
         edited = edits(request, now)
         given = posted(request, *edited)
+        _require_filled(given, now)
         emptied = [name for name in CLEARABLE if not given.get(name, "-").strip()]
         demands = {name: name in request.POST for name in ("require_proof", "require_review") if name in edited}
         call(request, "update_project", key=key, clear=emptied, **given | demands)
@@ -36,6 +39,13 @@ def project(request: HttpRequest, key: str) -> HttpResponse:
     me = current_user(request)
     context = {"project": found, "shown": now.urlencode(), "is_admin": me.is_owner or me.roles.get(key) == "admin"}
     return frame.show("settings/project.html", context)
+
+
+def _require_filled(given: dict[str, str], now: QueryDict) -> None:
+    """Refuse a blank that cannot be stored. An operation would take it for an argument that was left out."""
+    for name in _NEVER_EMPTY:
+        if name in given and not given[name].strip():
+            raise Invalid(f"Nothing was saved: “{label(name)}” cannot be empty. It is {now[name]} now.")
 
 
 def _conflict(request: HttpRequest, now: QueryDict) -> HttpResponse | None:

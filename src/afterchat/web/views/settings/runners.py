@@ -17,7 +17,7 @@ def runners(request: HttpRequest) -> HttpResponse:
         context["runners"] = listed(request, "runner")
     except Forbidden as error:
         context["fault"] = str(error)
-    return frame.show("settings/runners.html", context, once=bool(invitation))
+    return frame.show("settings/runners.html", context)
 
 
 @answers.writing
