@@ -159,7 +159,7 @@ def _check_start_hook(client: Client, files: Changes, entry: Entry, top: Path, b
         text = str(error)
     if not text.startswith("# Briefing"):
         detail = f"the start hook gives no briefing: {text.partition(' Try its')[0][:300]}"
-        yield client.fail("briefing", detail, again if briefing else "Mend its tools first.")
+        yield client.fail("briefing", detail, again if briefing else "Fix the problem with its tools first.")
     elif briefing and text.splitlines()[:2] != briefing.splitlines()[:2]:
         yield client.fail("briefing", "the start hook and the tools have different stores, projects or agents", again)
     else:

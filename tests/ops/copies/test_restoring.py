@@ -105,7 +105,7 @@ def test_a_backup_has_every_row_and_an_export_reads_by_itself_and_has_no_secret(
         command("restore", tmp_path / "keyed/all", "--as-owner")
         assert sealing.unseal(Credential.objects.get().sealed) == make_sample.PASSWORD.encode()
         assert authenticate(name="keeper", password=make_sample.PASSWORD) and make_sample.answers(owner) == calls
-        assert (owner.found("pangolin")[0], owner.diagnose().healthy, owner.task()) == ("SHOP-F1", True, "SHOP-7")
+        assert (owner.found("pangolin")[0], owner.diagnose().healthy, owner.task()) == ("SHOP-F1", True, "SHOP-8")
 
         command("restore", export, "--as-owner")
         assert not authenticate(name="keeper", password=make_sample.PASSWORD)
@@ -120,7 +120,7 @@ def test_a_backup_has_every_row_and_an_export_reads_by_itself_and_has_no_secret(
             sorted((tmp_path / "new/backups").iterdir(), key=lambda one: one.stat().st_mtime)[-1],
             "--as-owner",
         )
-        assert owner.read("SHOP-7").title == "A task"
+        assert owner.read("SHOP-8").title == "A task"
 
 
 @pytest.mark.sqlite
