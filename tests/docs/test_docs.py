@@ -55,7 +55,8 @@ def test_links_lead_to_files_and_headings(page):
 def test_every_setting_that_is_named_is_one_that_is_read(page):
     named = set(re.findall(r"AFTERCHAT_[A-Z_]*[A-Z]\b", page.read_text()))
     of_the_tests = {word for word in words_in("scripts/*", ".ci/run") if word.startswith("AFTERCHAT_TEST_")}
-    assert named - {*config.VARIABLES, *of_the_tests} == set()
+    # The harness sets this one for its roles.
+    assert named - {*config.VARIABLES, *of_the_tests, "AFTERCHAT_HARNESS_TASK"} == set()
 
 
 @each_page
