@@ -13,6 +13,7 @@ from tests.support.workspaces import pretended_runner
 pytestmark = pytest.mark.sqlite
 PHONE = {"viewport": {"width": 360, "height": 640}, "has_touch": True, "is_mobile": True}
 LONG = "A paragraph that fills some lines of a small screen, as an agent writes them.\n\n" * 20
+PASSWORD = "a long enough phrase"
 FINGER_PX = 44
 # Safari zooms in on a field with smaller text.
 _SMALL_FIELDS = """() => [...document.querySelectorAll("input:not([type=hidden], [type=checkbox]), select, textarea")]
@@ -66,7 +67,15 @@ def test_each_link_leads_to_its_control_and_says_when_the_matter_is_settled(owne
         follow(page, links["question", question])
         expect(page.locator("#replaced")).to_be_in_viewport()
 
+        token = page.get_attribute("#app", "data-csrf")
+        page.request.post(
+            "/account/password", form={"password": PASSWORD, "again": PASSWORD, "csrfmiddlewaretoken": token}
+        )
+        page.context.clear_cookies()
         follow(page, links["review", judged])
+        at_hand(page.get_by_label("Name")).fill("owner")
+        at_hand(page.get_by_label("Password")).fill(PASSWORD)
+        at_hand(button(page, "Sign in")).tap()
         at_hand(page.locator(".verdicts .tick").first)
         at_hand(button(page, "Accept")).tap()
         expect(page.locator("#notified")).to_contain_text("no longer waits for a review. Its status is now Done")

@@ -18,7 +18,7 @@ for (const [type, target] of [["dragstart", card], ["dragover", column], ["drop"
 def test_the_main_journeys_work_in_firefox(owner, codex, tmp_path):
     needs(find_spec("selenium"), "Selenium")
     # Here, or every process that collects the tests would load Selenium.
-    from selenium.webdriver import Keys
+    from selenium.webdriver import ActionChains, Keys
     from selenium.webdriver.common.by import By
 
     from tests.support.firefox import firefox
@@ -34,7 +34,8 @@ def test_the_main_journeys_work_in_firefox(owner, codex, tmp_path):
 
         browser.execute_script(_DRAG, browser.shown(f"#card-{first}"), browser.shown("#column-doing"))
         browser.until(lambda: owner.read(first).status == "doing", "The dragged card has not moved")
-        browser.shown(f"#open-{second}").send_keys(Keys.SHIFT, Keys.LEFT)
+        browser.execute_script("arguments[0].focus()", browser.shown(f"#open-{second}"))
+        ActionChains(browser).key_down(Keys.SHIFT).send_keys(Keys.LEFT).key_up(Keys.SHIFT).perform()
         browser.until(lambda: owner.read(second).status == "backlog", "The key has not moved the card")
         codex.task("From a chat")
         browser.shown("#column-todo", "From a chat")
