@@ -29,6 +29,13 @@ def test_a_claim_ends_only_when_that_is_asked_for(owner, codex):
     )
 
 
+def test_closing_tells_of_the_loose_ends_of_a_task_without_links(owner):
+    refs = [owner.task("Plain"), owner.task("With a box", context="- [ ] Tell the team")]
+    plain, with_a_box = owner.update_tasks(refs=refs, status="done").tasks
+    assert plain.notices == []
+    assert "unchecked: Tell the team" in with_a_box.notices[0]
+
+
 def test_checks_hold_for_several_tasks_as_for_one(owner, codex):
     refs = [owner.task("One"), owner.task("Two")]
     owner.update_project(key="SHOP", require_review=True)

@@ -7,7 +7,8 @@ CRITERIA = 200  # Criteria of a task
 TAGS = 100  # Tags of a record
 TAG_CHARS = 100  # A tag. It is stored in lower case
 REFS = 200  # Refs or scope paths in one argument; new citations in one write
-TASKS_AT_ONCE = 1000  # Tasks that one command or one selection changes
+# They change in one transaction, which other writers must be able to wait for.
+TASKS_AT_ONCE = 500  # Tasks that one command or one selection changes
 REF_CHARS = 4000  # A ref or a citation
 NOTE_PATHS = 50  # Paths that a note names
 

@@ -5,7 +5,17 @@ from django.db.models import Q
 from afterchat.domain import long_texts, refs
 from afterchat.domain.tiers import unchecked_boxes
 from afterchat.ops.core import filters
-from afterchat.store.models import Placement, Record
+from afterchat.store.models import Link, Placement, Record
+from afterchat.store.prepared import Prepared
+
+_placed_around = Prepared(
+    lambda pk: Record.objects.filter(
+        Q(pk__in=Link.objects.filter(source=pk).values("target"))
+        | Q(pk__in=Link.objects.filter(target=pk).values("source"))
+        | Q(pk=pk),
+        placement__isnull=False,
+    )
+)
 
 
 def unsettled(record: Record) -> list[str]:
@@ -40,7 +50,8 @@ def count(record: Record) -> None:
 
 def count_around(record: Record) -> None:
     """Count again for the record and those linked to it, after a change of its links, title or deletion."""
-    count_again(filters.linked_to(record) | Q(pk=record.pk))
+    for one in _placed_around(record.pk):
+        count(one)
 
 
 def count_again(which: Q) -> None:

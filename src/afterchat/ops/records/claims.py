@@ -22,14 +22,20 @@ from afterchat.store.ledger import Write
 from afterchat.store.models import Project, Record, Run
 from afterchat.store.models.records import is_superseded
 from afterchat.store.models.work import ENDED_PROCESS
+from afterchat.store.prepared import Prepared
 
 _MOST_NAMED = 10
 _MOST_RECORDED = 100
 _TAKE_OVER = Op("start_work", takeover="true")
+_last_run = Prepared(lambda task: Run.objects.filter(task=task, is_last=True))
 
 
 def last_run(task: Record) -> Run | None:
-    return task.runs.filter(is_last=True).first()
+    run = _last_run.first(task.pk)
+    if run:
+        # The caller's own object, which may have changes that are not saved yet.
+        run.task = task
+    return run
 
 
 def unended(may: Rights) -> QuerySet[Run]:

@@ -29,7 +29,7 @@ from afterchat.store.models.records import LIVE_REPLACEMENT
 
 
 def create_note(caller: Caller, args: CreateNote) -> Saved:
-    """Create a note."""
+    """Create a note. One that supersedes others and is given no tags takes their tags."""
     with writing(caller) as write:
         may = rights(caller)
         project = lookup.project_to_write(may, args.project)

@@ -10,10 +10,10 @@ from afterchat.errors import AfterchatError, Forbidden, Invalid, NeedsReason, No
 from afterchat.messages import Arg, PerFace, joined, say
 from afterchat.ops.core import lookup
 from afterchat.ops.core.access import Rights, rights
-from afterchat.ops.records import claims, tasks
+from afterchat.ops.records import checkboxes, claims, tasks
 from afterchat.schemas.tasks import UpdatedTask, UpdatedTasks, UpdateTask, UpdateTasks
 from afterchat.store.ledger import Write, writing
-from afterchat.store.models import Record
+from afterchat.store.models import Link, Record
 from afterchat.text.plurals import counted
 
 _MOST_EXPLAINED = 10
@@ -47,7 +47,7 @@ def update_tasks(caller: Caller, args: UpdateTasks) -> UpdatedTasks:
             raise _explained(refusals, len(results) + len(refusals), args)
 
         # Only now, since a task that the first one frees may be closed by this call too.
-        for task in closed:
+        for task in _with_consequences(closed):
             with _apart(write):
                 tasks.tell_what_follows(write, may, task)
                 results[task].notices += write.notices
@@ -86,6 +86,14 @@ def _require_unclaimed(may: Rights, task: Record) -> None:
     run = claims.last_run(task)
     if run and claims.is_live(run) and run.actor_id != may.caller.actor:
         raise _Claimed(f"{run.actor_id} is at work on {task.ref}, and a new status would end that claim.")
+
+
+def _with_consequences(closed: list[Record]) -> list[Record]:
+    """Leave out the tasks that free nothing and leave no loose end. Asking about each would be a third of the work."""
+    ids = [task.pk for task in closed]
+    linked = {*Link.objects.filter(source__in=ids).values_list("source", flat=True)}
+    linked |= {*Link.objects.filter(target__in=ids).values_list("target", flat=True)}
+    return [task for task in closed if task.pk in linked or checkboxes.unsettled(task)]
 
 
 def _tell_of_assigning(write: Write, may: Rights, results: dict[Record, UpdatedTask]) -> None:

@@ -10,7 +10,7 @@ from django.utils import timezone
 
 from afterchat.background import looking
 from afterchat.domain import refs
-from afterchat.domain.limits import PAGE_ITEMS
+from afterchat.domain.limits import PAGE_ITEMS, TASKS_AT_ONCE
 from afterchat.domain.names import NOBODY
 from afterchat.domain.vocabulary import OPEN_STATUSES
 from afterchat.errors import Invalid, NotFound
@@ -44,7 +44,7 @@ def _of_filters(request: HttpRequest, frame: Frame, filters: dict[str, str]) -> 
     choices = call(request, "list_assignees", project=frame.project).names
     if filters.get("assignee", NOBODY) not in (*choices, NOBODY):
         choices.append(filters["assignee"])
-    return {"filters": filters, "assignees": choices, "new_status": _new_status(filters), "most_shown": PAGE_ITEMS}
+    return {"filters": filters, "assignees": choices, "new_status": _new_status(filters), "at_once": TASKS_AT_ONCE}
 
 
 def _new_status(filters: dict[str, str]) -> str | None:
@@ -55,7 +55,7 @@ def _new_status(filters: dict[str, str]) -> str | None:
     return next((status for name, status in _OF_A_NEW_TASK.items() if name in wanted.status), None)
 
 
-def _just_touched(request: HttpRequest) -> list[Row]:
+def _just_touched(request: HttpRequest, frame: Frame) -> list[Row]:
     """Find the tasks that the reader has just added or moved on this page, the latest first."""
     found = []
     for why in ("added", "moved"):
@@ -64,7 +64,8 @@ def _just_touched(request: HttpRequest) -> list[Row]:
             with suppress(NotFound):
                 found += [Row(task, why) for task in call(request, "get", refs=wanted).items if task.type == "task"]
     since = timezone.now() - _LIFTED_FOR
-    return [row for row in found if row.task.updated_at > since and not row.task.deleted]
+    ours = [row for row in found if frame.project in (None, row.task.project)]
+    return [row for row in ours if row.task.updated_at > since and not row.task.deleted]
 
 
 def _queue(request: HttpRequest, name: str, limit: int, found: Listing, touched: Sequence[Row]) -> dict[str, Any]:
@@ -96,7 +97,7 @@ def _limit(request: HttpRequest, name: str, usual: int) -> int:
 def board(request: HttpRequest) -> HttpResponse:
     frame = Frame(request, "Board", looks=True)
     filters = tag_filter.completed(frame, "task", asked(request, *_FILTERS))
-    touched = _just_touched(request)
+    touched = _just_touched(request, frame)
     columns = []
     for status in (*OPEN_STATUSES, "done"):
         limit = _limit(request, status, _CARDS)
@@ -114,7 +115,7 @@ def tasks(request: HttpRequest) -> HttpResponse:
     limit = _limit(request, "rows", _ROWS)
     found = call(request, "list_items", project=frame.project, limit=limit, **filters, **asked(request, "cursor"))
     context = _of_filters(request, frame, filters)
-    ours = [row for row in _just_touched(request) if row.task.status == context["new_status"]]
+    ours = [row for row in _just_touched(request, frame) if row.task.status == context["new_status"]]
     queue = _queue(request, "rows", limit, found, ours)
     return frame.show("tasks.html", {"found": found, "queue": queue, "is_list": True} | context)
 

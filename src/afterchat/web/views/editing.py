@@ -62,7 +62,7 @@ def edit(request: HttpRequest, ref: str) -> HttpResponse:
     now = _read(request, ref)
     frame.project = now.project
     frame.section = _SECTIONS[now.type]
-    context = {"type": now.type, "record": now, "values": _texts(now), "texts": _TEXTS[now.type]}
+    context: dict[str, Any] = {"type": now.type, "record": now, "values": _texts(now), "texts": _TEXTS[now.type]}
     if ref.upper() in now.former_refs:
         context["former_ref"] = ref.upper()
     return frame.show("edit.html", context)

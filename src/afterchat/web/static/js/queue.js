@@ -75,5 +75,7 @@ on("htmx:after:request", "#quick-add", ({ detail }) => {
   const ref = detail.ctx.response.headers.get("Afterchat-Added");
   if (!ref) return;
   lift(ref, "added");
+  // On a phone, another column may be in view.
+  $("#title-todo")?.scrollIntoView({ block: "nearest", inline: "nearest" });
   refreshSoon();
 });

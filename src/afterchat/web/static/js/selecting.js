@@ -3,7 +3,7 @@ import { withReason } from "./forms.js";
 import { isTyping } from "./keys.js";
 import { refreshSoon } from "./live.js";
 import { $, $$, answerOf, buttonFor, on, post, toast } from "./page.js";
-import { MOST_SHOWN, hasMore, listOf, showMore } from "./queue.js";
+import { hasMore, listOf, showMore } from "./queue.js";
 
 const PATH = "/tasks/change";
 // By ref, since a live update may make a task's box anew.
@@ -37,9 +37,10 @@ function select(box, isSelected, isRange) {
 }
 
 async function selectAll(list) {
-  if (hasMore(list)) await showMore(list, MOST_SHOWN);
+  const most = Number($("#selection").dataset.atOnce);
+  if (hasMore(list)) await showMore(list, most);
   if (!list.isConnected) return;
-  for (const { value } of boxesIn(list)) selected.add(lastRef = value);
+  for (const { value } of boxesIn(list).slice(0, most)) selected.add(value);
   show();
 }
 
@@ -115,6 +116,7 @@ on("input", "#several form", () => $("#several-refusal").replaceChildren());
 on("submit", "#several form", (event, form) => {
   event.preventDefault();
   const refs = [...selected];
+  if (!refs.length) return $("#several").close();
   if (isMeant(refs, form.elements.status.value)) change(refs);
 });
 
@@ -124,8 +126,10 @@ on("keydown", "body", (event) => {
   const box = item && $("[data-selects]", item);
   if (event.key === "Escape") keepOnly([]);
   else if (box && event.key.toLowerCase() === "x") select(box, event.shiftKey || !box.checked, event.shiftKey);
-  else if (box && event.key === "a") selectAll(listOf(box));
-  else return;
+  else if (box && event.key === "a") {
+    lastRef = box.value;
+    selectAll(listOf(box));
+  } else return;
   event.preventDefault();
 });
 
