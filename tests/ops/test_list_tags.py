@@ -15,3 +15,4 @@ def test_the_tags_of_a_project_that_one_may_not_read_are_left_out(owner, outside
     owner.task(tags="takeover")
     outsider.task(tags="taken")
     assert outsider.list_tags(like="take").names == ["taken"]
+    assert outsider.text("list_tags") == "taken"

@@ -5,7 +5,7 @@ from afterchat.domain.vocabulary import some_of
 from afterchat.render import commits, history, lines, tidy, workspaces
 from afterchat.render.forms import text_form
 from afterchat.schemas.credentials import CredentialOut
-from afterchat.schemas.reading import Listed, ListedProject, Listing
+from afterchat.schemas.reading import Listed, ListedProject, Listing, TagsInUse
 from afterchat.schemas.search import Found, Hit
 from afterchat.schemas.workspaces import RunnerOut, WorkspaceOut
 from afterchat.text.plurals import counted
@@ -95,3 +95,13 @@ def hit(one: Hit) -> str:
     # A member's name can be long, and a citation cannot be cut.
     room = max(room, 100 if one.citation else 0)
     return f"{line}\n  > {lines.clip(where + one.snippet, room)}" if one.snippet and room > 20 else line
+
+
+@text_form
+def tags_in_use(result: TagsInUse) -> str:
+    if not result.names:
+        return "No tags found."
+    text = "\n".join(result.names)
+    if left_out := result.total - len(result.names):
+        text += f"\n{left_out:,} more are not shown. Narrow the list with like."
+    return text
