@@ -53,7 +53,7 @@ def test_a_conflict_keeps_all_of_both_edits_and_so_does_a_second(owner, codex):
         stored = owner.read(ref).context
         codex.update_task(ref=ref, if_revision=2, context=stored.replace("22", "2222"), direction="Use nft")
         save.click()
-        expect(page.locator("#conflict")).to_contain_text("is worked into your text")
+        expect(page.locator("#conflict")).to_contain_text("has been merged into your text")
         expect(context).to_have_value(merged.replace("22", "2222"))
         save.click()
         expect(page).to_have_url(f"/r/{ref}")
