@@ -60,7 +60,7 @@ def test_a_damaged_event_spoils_only_its_own_row(owner, codex, browser):
         assert "All is well" in pages["/history"].text
         assert pages["/history"].text.count("data-damaged") == 3
         assert "Half of it" in pages[f"/r/{spoiled}"].text
-        assert f"Event {review} is damaged, so what came" in pages[f"/r/{spoiled}"].text
+        assert f"Event {review} is damaged, so this task's outcome" in pages[f"/r/{spoiled}"].text
     sql(f"UPDATE store_event SET facts = '{{}}' WHERE number = {run}")
     assert f"so run {run} cannot be shown" in browser.get("/harness").text
     assert "damaged event" in owner.read(dispatched).unreleased
