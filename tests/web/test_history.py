@@ -17,11 +17,11 @@ def test_the_controls_show_what_filters_and_an_agent_is_undone_after_a_preview(o
     seen = codex.note("Seen in the preview")
     with looking(owner, "/history?since=4h", timezone_id="Asia/Tokyo") as page:
         expect(page.locator("#filter-since option:checked")).to_have_text("Last 4h")
-        visited = page.evaluate("history.length")
+        sent = []
+        page.on("request", lambda request: "hx-request" in request.headers and sent.append(request.url))
         page.get_by_label("Of one ref").fill(seen)
         page.keyboard.press("Enter")
         expect(page.locator(".deed")).to_have_count(1)
-        assert page.evaluate("history.length") == visited + 1
         page.go_back()
         expect(page).to_have_url(page.url.partition("?")[0] + "?since=4h")
 
@@ -32,6 +32,7 @@ def test_the_controls_show_what_filters_and_an_agent_is_undone_after_a_preview(o
         page.get_by_role("button", name="Show").click()
         expect(page.locator(".deed q")).to_have_text(["Late on the first"])
         expect(page.locator("#filter-since option:checked")).to_have_text("These dates")
+        assert len([address for address in sent if f"ref={seen}" in address]) == 1
 
         page.goto("/history?actor=codex")
         page.get_by_role("link", name="Undo its changes").click()

@@ -49,8 +49,12 @@ on("change", "form[data-auto]", (event, form) => {
   else form.timer = setTimeout(() => send(form), ESCAPE_MS);
 });
 
-// Enter in a field both changes and submits it. Sent twice, a filter would take two presses of Back.
-on("submit", "form[data-auto]", (_, form) => clearTimeout(form.timer));
+// Enter, or a click on its button, both changes a field and submits its form. Sent twice, a filter would take two presses of Back.
+on("htmx:config:request", "form[data-auto]:not([method=post])", (event, form) => {
+  const query = String(new URLSearchParams(new FormData(form)));
+  if (form.matches(".htmx-request") && query === form.lastQuery) event.preventDefault();
+  form.lastQuery = query;
+});
 
 // The question stands outside the form, since a live update leaves a form alone once something is chosen in it.
 on("htmx:config:request", "form[id][method=post]", (event, form) => {
