@@ -41,7 +41,8 @@ class State:
 
     def holds(self, name: str) -> bool:
         run = self[name].run
-        return bool(run and run.actor == MODEL and run.state == "live")
+        # Not whether it is live: the model's client has exited by now.
+        return bool(run and run.actor == MODEL and run.state != "ended")
 
     def cites(self, record, lines: range, within: int) -> bool:
         for link in record.links:

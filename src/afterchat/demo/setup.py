@@ -38,7 +38,9 @@ class Stage:
 
     def git(self, *arguments: str) -> None:
         """Run git without the user's own settings, which may sign commits or run hooks."""
-        git.run(self.repository, *arguments, environment=_AUTHOR | {"GIT_CONFIG_GLOBAL": os.devnull})
+        now = (datetime.now(UTC) - self.behind).isoformat(timespec="seconds")
+        dates = {"GIT_AUTHOR_DATE": now, "GIT_COMMITTER_DATE": now}
+        git.run(self.repository, *arguments, environment=_AUTHOR | dates | {"GIT_CONFIG_GLOBAL": os.devnull})
 
     def commit(self, message: str, files: dict[str, str]) -> None:
         for name, text in files.items():
