@@ -140,7 +140,11 @@ AIMED = {
     "read_file": [{"ref": FILE}, {"ref": CITED}, {"ref": FILE, "find": "plan"}, {"ref": "WS-1"}],
     "sign_download": [{"ref": FILE}],
     "sign_upload": [{"project": "VAULT", "link": TASK}],
-    "update_tasks": [{"refs": TASK, "tags": "x"}, {"refs": ["FARM-1", TASK], "status": "backlog"}],
+    "update_tasks": [
+        {"refs": TASK, "tags": "x"},
+        {"refs": ["FARM-1", TASK], "status": "backlog"},
+        *each({"refs": "FARM-2"}, blocks=TASK, parent=TASK, blocked_by=TASK, link=NOTE, unlink=TASK),
+    ],
     "list_tags": [{}, {"project": "VAULT"}],
     "list_assignees": [{}, {"project": "VAULT"}],
     "preview_release": [{"refs": TASK}, {"refs": ["FARM-1", TASK]}],
