@@ -78,7 +78,7 @@ def test_offline_with_no_model_it_answers_at_once_in_json_only_and_searches_by_w
         def search():
             text = send("tools/call", name="search", arguments={"query": "МИГРАЦИЯ"})["content"][0]["text"]
             assert "SHOP-N1" in text
-            assert "By words only" in text
+            assert "Keyword search only" in text
             return text
 
         send("initialize", protocolVersion="2025-11-25", capabilities={}, clientInfo={"name": "raw", "version": "1"})

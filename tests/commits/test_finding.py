@@ -129,7 +129,7 @@ def test_a_commit_that_means_it_goes_ahead_of_notes_that_do_not(here, shop, endp
 def test_only_the_newest_get_vectors_and_reindex_makes_them(here, shop, endpoint, monkeypatch):
     monkeypatch.setattr(limits, "COMMITS_BY_MEANING", 12)
     many(shop, [f"Step {number}" for number in range(20)], start=2_000_000_000)
-    assert "12 commits can only be found by words" in here.text("search", query="step")
+    assert "12 commits can only be found by keyword" in here.text("search", query="step")
     assert here.reindex().embedded == 12
     assert [text for text in endpoint.embedded if text.startswith("Step")] == [f"Step {n}" for n in range(19, 7, -1)]
     assert here.reindex().embedded == 0

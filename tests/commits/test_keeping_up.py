@@ -199,7 +199,7 @@ def test_a_shallow_clone_blames_no_file_on_its_first_commit(owner, here, shop, t
     last = committed(shop, "Add the writer", "writer.py")
     shallow = InCheckout(owner, cloned(shop, tmp_path / "shallow", "--no-local", "--depth=1"))
     assert shallow.read(last).paths == []
-    assert shallow.search(query="x").notices == ["By words only: search by meaning is off."]
+    assert shallow.search(query="x").notices == ["Keyword search only: semantic search is off."]
     assert here.read(last).paths == ["writer.py"]
     assert len(stored()) == 3
 

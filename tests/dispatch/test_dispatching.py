@@ -180,7 +180,7 @@ def test_a_worktree_is_set_up_and_a_failing_set_up_parks_its_task(night, owner):
     second = night.task(blocked_by=first)
     night.dispatch("--ready", "--once", exits=1)
     assert owner.read(first).run.proof == "verified"
-    assert night.why(second).startswith("The set-up command")
+    assert night.why(second).startswith("The setup command")
     assert night.built() == [first]
 
 

@@ -29,6 +29,12 @@ def test_the_references_are_current():
         assert path.read_text() == text, "Run scripts/generate."
 
 
+def test_the_written_pages_stay_within_their_budget():
+    texts = [page.read_text() for page in manual.PAGES if page.name != "AGENTS.md"]
+    words = sum(len(text.split()) for text in texts if not text.startswith(generate.NOTICE))
+    assert words <= 22_000, 'Shorten a page, or move details as "To change the manual" in AGENTS.md says.'
+
+
 def test_every_operation_is_listed_once_as_public_or_internal():
     listed = operations_page.public_names() + operations_page.internal_names()
     assert sorted(listed) == sorted(OPERATIONS), "Name it in tests/docs/operations_page.py."

@@ -22,7 +22,7 @@ def meanwhile(threads, call):
 
 def test_the_reply_to_a_question_says_how_to_wait(codex, task):
     assert 'call get with refs="SHOP-N1", wait=40' in codex.text("log_work", kind="question", text="Why?")
-    assert "It has no answer yet. To wait" in codex.text("log_work", kind="question", text="When?", wait=0.01)
+    assert "There is no answer yet. To wait" in codex.text("log_work", kind="question", text="When?", wait=0.01)
     assert codex.text("get", refs=task, wait=0.01).endswith("Still without an answer: SHOP-N1, SHOP-N2.")
     assert "wait goes with" in codex.refused("log_work", kind="checkpoint", text="Half", wait=5)
 

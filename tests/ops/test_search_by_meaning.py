@@ -91,7 +91,7 @@ def test_it_says_when_nothing_matches_well(codex, endpoint):
 def test_it_says_when_meaning_is_off_or_behind_and_words_find_the_rest(owner, outsider, use_model, request):
     first = owner.note("Walrus")
     fill(owner, 80, title="Filler")
-    assert owner.search(query="walrus").notices == ["By words only: search by meaning is off."]
+    assert owner.search(query="walrus").notices == ["Keyword search only: semantic search is off."]
     request.getfixturevalue("endpoint")
     result = owner.search(query="walrus")
     assert result.hits[0].ref == first

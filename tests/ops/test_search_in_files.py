@@ -93,7 +93,7 @@ def test_a_file_is_no_hint_for_a_note(owner):
 
 
 def test_only_the_start_of_a_huge_file_is_embedded_and_it_says_so(owner, huge, endpoint):
-    assert "Search by meaning, if it is on, covers only its first 7.8 KB of 3" in owner.text("get", refs=huge)
+    assert "Semantic search, if it is on, covers only its first 7.8 KB of 3" in owner.text("get", refs=huge)
     assert owner.reindex().embedded < 25
     assert "flamingo" in at_hit(owner, "flamingo")
     assert "pangolin" in at_hit(owner, "pangolin")

@@ -80,7 +80,7 @@ def test_work_is_proved_in_the_users_folder_and_their_files_outlast_it(executor,
         shell.write("/workspace/app.txt", "fixed\n")
         assert shell("git commit -qam Fix; cat .env") == "***"
         assert builder.finish_work(outcome="completed", workspace="WS-1").task.run.proof == "uncommitted"
-        assert "It is kept." in builder.text("destroy_workspace", ref="WS-1")
+        assert "The folder is kept." in builder.text("destroy_workspace", ref="WS-1")
     assert git(shop, "status", "--porcelain") == "?? wip.txt" and (shop / "app.txt").read_text() == "fixed\n"
     assert not folders_in(store) and not files_with(SECRET, store)
 

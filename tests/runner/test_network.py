@@ -143,7 +143,7 @@ def test_without_a_working_slirp4netns_it_has_no_network_and_says_so(program, sa
         (folder / "slirp4netns").chmod(0o755)
     with hosting(env={"PATH": str(folder)}), on_the_loopback() as (_, port):
         shell = Shell(builder)
-        assert "It has no network" in shell.made.notices[0] and said in shell.made.notices[0]
+        assert "The workspace has no network" in shell.made.notices[0] and said in shell.made.notices[0]
         assert reached(shell, f"127.0.0.1:{port}") == []
 
 

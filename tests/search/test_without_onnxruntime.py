@@ -23,7 +23,7 @@ def test_search_goes_by_words_and_says_what_to_do(owner):
     ref = owner.note("Keep carts in PostgreSQL")
     found = owner.search(query="carts")
     assert [hit.ref for hit in found.hits] == [ref]
-    assert "By words only: the local model needs onnxruntime" in found.notices[0]
+    assert "Keyword search only: the local model needs onnxruntime" in found.notices[0]
     assert "endpoint" in found.notices[0]
 
 

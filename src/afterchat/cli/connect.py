@@ -54,8 +54,8 @@ def connect(client: str, scope: "Scope", remove: bool, url: str | None, **option
     address and prints the steps. With AFTERCHAT_URL, the client uses that server.
 
     Your comments and other entries in the client's files are kept. If a file cannot be parsed, nothing is changed. In a
-    script the command does not ask. If the repository's own files, such as .mcp.json, have a set-up with one machine's
-    paths, that set-up moves to your personal files.
+    script the command does not ask. If the repository's own files, such as .mcp.json, have an entry with one machine's
+    paths, that entry moves to your personal files.
 
     With --scope user and AFTERCHAT_URL, your own token is saved in the private settings file until you pass --remove.
     """

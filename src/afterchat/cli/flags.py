@@ -6,7 +6,7 @@ import click
 
 from afterchat.cli.situation import NeedsOwnProcess, QuickRun, Situation, here
 
-_AS_OWNER_HELP = "Act as the person, unasked. It is logged. A model must not add this by itself."
+_AS_OWNER_HELP = "Confirm as the person, without a prompt. This is logged. A model must not add it by itself."
 _NOT_A_SECRET_HELP = "Store a text that only looks like a token."
 
 

@@ -13,7 +13,9 @@ from afterchat.config import DEFAULT_PORT
 
 
 @click.command(cls=Command)
-@click.option("--host", default="127.0.0.1", show_default=True, help="The address to listen on.")
+@click.option(
+    "--host", default="127.0.0.1", show_default=True, help="The address to listen on. Traffic is not encrypted."
+)
 @click.option(
     "--port",
     default=DEFAULT_PORT,

@@ -19,7 +19,7 @@ _SECTIONS = {
         "land.land",
     ),
     "Checking": ("health.doctor", "health.audit", "tidying.tidy", "status.status"),
-    "Records and rights": ("task.task", "note.note", "file.file", "project.project", "agent.agent", "user.user"),
+    "Records and permissions": ("task.task", "note.note", "file.file", "project.project", "agent.agent", "user.user"),
     "Running things": (
         "workspace.workspace",
         "credential.credential",

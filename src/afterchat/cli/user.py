@@ -19,7 +19,7 @@ _who = click.argument("name", required=False)
 
 @click.group(cls=Group)
 def user() -> None:
-    """People: their roles, and how they log in. An optional NAME defaults to you."""
+    """People: their roles, and how they sign in. An optional NAME defaults to you."""
 
 
 @user.command()

@@ -11,7 +11,7 @@ from afterchat.domain import limits
 
 _SHORTEST_CALL_S = 1
 option = click.option(
-    "--wait", type=click.IntRange(min=0), metavar="SECONDS", help="Wait so long at most for a question's answer."
+    "--wait", type=click.IntRange(min=0), metavar="SECONDS", help="Wait up to this long for a question's answer."
 )
 
 

@@ -57,7 +57,7 @@ def dispatch(desk: Desk, orders: Orders, identity: list[str], night_file: Path |
             dispatcher.end_children()
             with suppress(AfterchatError):
                 cut_off = dispatcher.record("interrupted" if isinstance(error, KeyboardInterrupt) else "failed")
-                desk.say(f"So far: {in_words.tally(cut_off)}. The same command goes on from here.")
+                desk.say(f"So far: {in_words.tally(cut_off)}. Run the same command to continue.")
             raise
         account = dispatcher.record(ending)
         nights.finish(folder)

@@ -9,7 +9,7 @@ from afterchat.domain.scopes import require_inside
 State = Literal["merged", "unmerged", "reverted", "unknown"]
 # Why work that was to land is sent back.
 Cause = Literal["conflict", "verify", "setup"]
-CAUSES = {"conflict": "a merge conflict", "verify": "a failed verify command", "setup": "a failed set-up command"}
+CAUSES = {"conflict": "a merge conflict", "verify": "a failed verify command", "setup": "a failed setup command"}
 MOST_LINES = 24
 MOST_COMMITS = 50
 

@@ -30,7 +30,7 @@ CALL_S = 45  # All the waits of one call that stores a file or finishes work
 QUERY_CHARS = 2000  # A query
 SEARCH_HITS = 100  # Hits of a search
 # Embedding this much takes about a minute.
-MEANING_BYTES = 2 * 1024**2  # The part of a file's text that is searched by meaning
+MEANING_BYTES = 2 * 1024**2  # The part of a file's text that semantic search covers
 
 ## Commits
 COMMIT_MESSAGE_CHARS = 20_000  # A commit's message. The rest is left out, and the stored text says so
@@ -40,7 +40,7 @@ COMMIT_PARENTS = 100  # Parents of a merge that are followed
 COMMIT_TIPS = 2000  # Branches and worktrees of a clone whose commits are indexed, the latest first
 COMMIT_BATCH = 250  # Commits in one `index_commits`
 # Embedding so many takes about ten minutes.
-COMMITS_BY_MEANING = 10_000  # A project's newest commits, which are searched by meaning. Words cover all
+COMMITS_BY_MEANING = 10_000  # A project's newest commits, which semantic search covers. Keyword search covers all
 CLONES = 100  # Clones of a project whose commits are kept, the latest used first
 CLONE_DAYS = 30  # How long a clone that is not used keeps commits that no other clone has
 
@@ -90,7 +90,7 @@ STOP_DETAIL_CHARS = 500  # What is kept of the error that stopped a run
 LANDING_TRIES = 3  # Landings of one task that may be refused before it is parked
 KILLS_IN_A_ROW = 3  # Kills during one step before its task is parked
 SILENT_RUN_S = 3 * 3600  # Silence after which a run on another machine can be replaced, by releasing its task
-NIGHT_GAP_S = 12 * 3600  # A dispatcher that is started again within this time goes on with its night and its budgets
+NIGHT_GAP_S = 12 * 3600  # A dispatcher that is started again within this time continues its night and its budgets
 TOLD_NIGHTS = 50  # The latest nights that a summary looks at
 WAITING_NIGHTS = 3  # A project's latest nights, whose queues Today checks for tasks that need a release
 WAITING_RELEASES = 100  # Tasks at the head of those queues that Today checks
@@ -125,7 +125,7 @@ WORKSPACE_MINUTES = 24 * 60  # A workspace's time, by default
 MOST_WORKSPACE_MINUTES = 7 * 24 * 60  # The most for `ttl_minutes` and for `timeout_s`
 WORKSPACE_FILE_BYTES = 100 * 1024**2  # A workspace's file, to save it; the bundles of its unpushed work
 WORKSPACE_OUTPUT_BYTES = 100 * 1024**2  # A workspace's output. That of the oldest commands is dropped first
-CLONE_MINUTES = 30  # A task's clone and set-up get this much more than the project's time limit
+CLONE_MINUTES = 30  # A task's clone and setup get this much more than the project's time limit
 BOUND_CREDENTIALS = 20  # Credentials of a workspace
 SECRET_BYTES = 64 * 1024  # A secret
 ENROLMENT_S = 10 * 60  # How long a runner's enrolment token works
@@ -157,13 +157,13 @@ PREVIEW_REQUESTS_OF_A_NODE = 18  # Requests at a time to all workspaces, on each
 CHANNELS = 10  # Channels of one person
 CHANNEL_CHARS = 4000  # A channel's address or command
 NOTIFY_QUIET_S = 5  # How long nothing more must happen before a burst is sent
-NOTIFY_BURST_S = 30  # How long a burst that goes on is held back
+NOTIFY_BURST_S = 30  # How long a continuing burst is held back
 NOTIFY_ITEMS = 100  # Items in a message's JSON. The rest are counted
 NOTIFY_TEXT_CHARS = 300  # What a message quotes of a question, a title, an error or a held command
 NOTIFY_SEND_S = 20  # One attempt to send
 NOTIFY_RETRY_S = 10  # The pause before the first retry. It doubles with each failure
 NOTIFY_LONGEST_RETRY_S = 15 * 60  # The longest pause between retries
-NOTIFY_LAST_S = 30  # How long a process that ends goes on sending
+NOTIFY_LAST_S = 30  # How long an exiting process keeps sending
 NOTIFY_WARM_S = 3600  # How long after its last call the warm process stays for an unsent message
 ANSWER_WAIT_S = 40  # How long one call waits for an answer. A larger `wait` counts as this
 WAITING_CALLS = 16  # Calls that wait for an answer in one process. Further ones return at once

@@ -67,5 +67,5 @@ def _next(run: Run, why: Why) -> str:
     if not run.shift:
         return f"Run `afterchat harness resume {run.record.number}`."
     if why in RESUMED_UNASKED:
-        return "Nothing. A dispatcher goes on with it."
+        return "Nothing. A dispatcher will continue it."
     return f"Release it to try again: `afterchat task release {run.record.task}`."

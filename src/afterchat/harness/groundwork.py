@@ -70,7 +70,7 @@ def unresolved(run: Run) -> list[str]:
 def for_the_builder(run: Run, *, is_first_round: bool) -> str:
     told = []
     if run.options.earlier_work and is_first_round:
-        told.append("The earlier work on this task is merged into this worktree. Go on from it.")
+        told.append("The earlier work on this task is merged into this worktree. Build on it.")
     if names := _conflicts(run) if is_first_round else unresolved(run):
         told.append(
             f"Merging left conflicts in {checkouts.in_words(names)}. Resolve them first, by editing those files so "

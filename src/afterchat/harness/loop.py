@@ -120,7 +120,7 @@ def execute_locked(desk: Desk, record: HarnessRun, shift: Shift | None) -> Harne
         with suppress(AfterchatError):
             _hand_back(run)
         if not shift:
-            desk.say(f"`afterchat harness resume {record.number}` goes on from here.")
+            desk.say(f"`afterchat harness resume {record.number}` continues from here.")
         raise
     claiming.release(run, stop.why, stop.detail)
     run.record = cast(HarnessRun, desk.call("stop_harness", **_stop_in_words(run, stop)))

@@ -77,7 +77,7 @@ def prepare(desk: "Desk", worktree: Worktree, policy: Policy, tick: Callable[[],
         if ended.exit_code:
             lines = "".join(f"\n  > {line}" for line in verify.last_lines(log).splitlines())
             raise SetupFailed(
-                f"{site.failure('The set-up', ended)} in {worktree.path}. Its output is in {log}. "
+                f"{site.failure('The setup', ended)} in {worktree.path}. Its output is in {log}. "
                 f"Fix that, or change it with `afterchat project set KEY --setup CMD`.{lines}"
             )
     record.done = digest
@@ -103,7 +103,7 @@ def _set_up(worktree: Worktree, record: Prepared, run: Callable[[], commands.End
             checkouts.run(path, "reset", "--quiet", "--mixed", head)
         if undone := undo_changes(path, spared=edited):
             worktree.say(
-                f"The set-up changed {checkouts.in_words(undone)}. That is not part of the work, and is undone."
+                f"The setup changed {checkouts.in_words(undone)}. That is not part of the work, and is undone."
             )
         worktree.keeper.restore([name for name in edited if before[name] != prepared.stamp(path / name)], saved)
         made = [name for name in _written_since(path, before) if name not in edited]
@@ -141,7 +141,7 @@ def _after_a_kill(worktree: Worktree, record: Prepared) -> None:
     if doubtful := [name for name in changed if name not in before]:
         place = worktree.keeper.set_aside(doubtful)
         undo_changes(path, spared=list(before))
-        worktree.say(f"The set-up was cut off. What had changed in {checkouts.in_words(doubtful)} is in {place}.")
+        worktree.say(f"The setup was interrupted. What had changed in {checkouts.in_words(doubtful)} is in {place}.")
 
 
 def _loose_files(path: Path) -> list[str]:

@@ -250,7 +250,7 @@ class Rounds:
             del parts[0]
         text = uncited(run.masked("\n\n".join([questions or "A question is open.", *parts])))
         resume = f"run `afterchat harness resume {run.record.number}`"
-        next_action = f"Answer {self._questions()}, and then {'a dispatcher goes on' if run.shift else resume}."
+        next_action = f"Answer {self._questions()}, and then {'a dispatcher continues' if run.shift else resume}."
         self.desk.call("finish_work", agent, task=task, outcome="blocked", summary=text, next_action=next_action)
 
     def _holds_claim(self) -> bool:

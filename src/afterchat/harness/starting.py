@@ -101,7 +101,7 @@ def _require_taken(desk: Desk, plan: str, task: str) -> None:
         done = [one for one in left if desk.read(one.task).status in ("done", "review")]
         if done and desk.worktree(earlier).has_branch():
             raise Refused(
-                f"The work of {done[-1].task} is on {earlier.branch}, and not on your branch. Go on there with "
+                f"The work of {done[-1].task} is on {earlier.branch}, and not on your branch. Continue there with "
                 f"`afterchat harness resume {earlier.number}`, or first run `afterchat harness take {earlier.number} "
                 f"--round {done[-1].number}`. If you want neither, delete that branch."
             )
@@ -170,7 +170,7 @@ def take(desk: Desk, which: str | None, number: int | None) -> HarnessRun:
     if number is None and record.best is None and any(one.is_finished is not None for one in record.rounds):
         raise Refused(
             f"No round of run {record.number} has passed, so nothing was taken. `afterchat harness show` says why, "
-            f"and `afterchat harness resume {record.number}` goes on. --round N takes a round that failed."
+            f"and `afterchat harness resume {record.number}` continues it. --round N takes a round that failed."
         )
     if number is None:
         number = record.best

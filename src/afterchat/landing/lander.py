@@ -129,7 +129,7 @@ class Lander:
             why += f" The output is {output}."
             text += [f"The output is {output}, and ends:", *lines.quoted_lines(verify.last_lines(fault.log))]
         fix = "resolve the conflicts" if fault.cause == "conflict" else "fix what fails"
-        text.append(f"Go on from {lines.commit(task.branch, task.head)}: merge {name}, {fix}, and finish again.")
+        text.append(f"Continue from {lines.commit(task.branch, task.head)}: merge {name}, {fix}, and finish again.")
         facts = {"head": task.finished_at or task.head, "cause": fault.cause, "commit": old, "output": output}
         self.desk.call("send_back", task=task.task, why="\n".join(text), **facts)
         return Outcome(task=task.task, result="sent_back", why=why, commit=old)

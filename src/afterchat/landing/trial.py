@@ -92,9 +92,9 @@ class Trial:
         if policy.setup:
             ended = site.run(policy.setup, log)
             if ended.exit_code:
-                return Fault("setup", site.failure("the set-up", ended), policy.setup, log)
+                return Fault("setup", site.failure("the setup", ended), policy.setup, log)
             if not self._is_at(head):
-                return Fault("setup", "the set-up command moved git's HEAD", policy.setup, log)
+                return Fault("setup", "the setup command moved git's HEAD", policy.setup, log)
             preparing.undo_changes(self.path, spared=[])
         for command in filter(None, [policy.verify, *self.more_verify]):
             ended = site.run(command, log)

@@ -64,7 +64,7 @@ def state(found: Night) -> str:
         return f"ended after {length}, as {NIGHT_ENDINGS[found.ending]}"
     if found.is_asked_to_stop:
         return "is asked to stop"
-    return f"{'waits for work' if found.is_idle else 'goes on'}; last heard {age(found.last_at)}"
+    return f"{'waits for work' if found.is_idle else 'is running'}; last heard {age(found.last_at)}"
 
 
 @text_form

@@ -51,8 +51,8 @@ def facts(file: FileOut, media_type: str) -> list[str]:
     if file.meaning_size < file.text_size:
         which = "its smallest members, up to" if file.members else "its first"
         text.append(
-            f"Search by meaning, if it is on, covers only {which} {in_words(file.meaning_size)} of "
-            f"{in_words(file.text_size)} of text; the rest is searched by words."
+            f"Semantic search, if it is on, covers only {which} {in_words(file.meaning_size)} of "
+            f"{in_words(file.text_size)} of text; keyword search covers the rest."
         )
     return text
 

@@ -113,7 +113,7 @@ def _next(found: HarnessRun) -> list[str]:
         text.append(f"`afterchat show {found.task}` shows it, and `afterchat harness run {found.task}` builds it.")
     elif found.stopped not in FINAL:
         how = _HOW_TO_RESUME.get(found.stopped, "")
-        text.append(f"`afterchat harness resume {found.number}` goes on{how}.")
+        text.append(f"`afterchat harness resume {found.number}` continues the run{how}.")
     return text
 
 
@@ -132,8 +132,8 @@ def _table(trials: list[Trial]) -> list[str]:
 @text_form
 def check(found: RunCheck) -> str:
     if found.stop:
-        return "It is asked to stop."
-    return f"{found.unreleased}." if found.unreleased else "It may go on."
+        return "The run was asked to stop."
+    return f"{found.unreleased}." if found.unreleased else "The run may continue."
 
 
 @text_form

@@ -150,4 +150,4 @@ def fitting(blocks: Sequence[str], room: int | None) -> int:
 
 
 def go_on(cursor: str, room: int | None) -> str:
-    return f'Repeat the call with cursor="{cursor}".' if room else f"Go on with --cursor {cursor}"
+    return f'Repeat the call with cursor="{cursor}".' if room else f"Continue with --cursor {cursor}"

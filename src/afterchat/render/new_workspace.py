@@ -21,9 +21,9 @@ def new_workspace(made: NewWorkspace, room: int | None) -> str:
 def _preparation(found: CommandOut) -> str:
     opening = "The code is ready, and commands start in the clone."
     if found.state in ("queued", "running"):
-        opening = "The clone and the set-up are NOT done yet. Other commands are refused until they are."
+        opening = "The clone and the setup are NOT done yet. Other commands are refused until they are."
     elif found.exit_code != 0:
-        opening = "NOT all of the checkout and the set-up went well. Read this before you edit."
+        opening = "Part of the checkout or the setup FAILED. Read this before you edit."
     printed = found.output + found.tail
     if found.omitted or len(printed) > _START_CHARS + _END_CHARS:
         rest = Op("exec_control", ref=found.ref, offset=0)

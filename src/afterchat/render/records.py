@@ -94,7 +94,7 @@ def got(result: Got, room: int | None, go_on: Callable[[str], str] | None = None
 
 def _read_on(cursor: str) -> str:
     argument = PerFace(f'cursor="{cursor}"', cli=f"--cursor {cursor}")
-    return f"Go on with {Op('read_file')} and {argument}."
+    return f"Continue with {Op('read_file')} and {argument}."
 
 
 def _item(item: Readable) -> str:
@@ -187,7 +187,7 @@ def _heading(record: RecordDetail) -> list[str]:
     if record.code:
         heading.append(_code(record.code))
     if record.needs_review and not record.closed_at:
-        heading.append("It needs an independent review before it is done.")
+        heading.append("This task needs an independent review before it is done.")
     if record.file:
         heading += [*files.facts(record.file, record.media_type or ""), files.provenance(record.file)]
         heading.append(f"Read its content with {Op('read_file')}.")

@@ -166,5 +166,5 @@ def copied(result: Copied) -> str:
     text = [f"{done}: {held}. The ledger ends at event {result.events:,} ({result.head[:12]})."]
     if result.lost:
         named = some_of(result.lost, 20)
-        text.append(f"It lacks the bytes or the text of {named}, which the store had lost. Store those files again.")
+        text.append(f"The copy lacks the contents of {named}, which the store had lost. Store those files again.")
     return "\n".join([*text, *result.notices])

@@ -172,7 +172,7 @@ def _repository(book: Runbook) -> str:
     text = f"The repository is {lines.clip(policy.repository or '', 300)}{main}."
     if book.runners is None:
         return f"{text} To work on its code from here, your person must grant you workspaces (--exec)."
-    return f"{text} {work.for_the_code(book.task.ref)} clones it, restores this task's work, and runs the set-up."
+    return f"{text} {work.for_the_code(book.task.ref)} clones it, restores this task's work, and runs the setup."
 
 
 def _answer(note: NoteInFull) -> _Block:

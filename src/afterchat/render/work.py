@@ -127,7 +127,7 @@ def verifying(result: Verifying) -> str:
     stale = ", ".join(lines.clip(path, 100) for path in result.restarted_for)
     why = f" It was started again, as these changed after it ran: {stale}. Add any that are not work to .gitignore."
     return (
-        f"{result.task} is not finished yet: the verify command has run for {result.seconds} s, and goes on. "
+        f"{result.task} is not finished yet: the verify command has run for {result.seconds} s, and continues. "
         f"Change no file, and repeat this call to get its result.{why if stale else ''}{ending}"
     )
 

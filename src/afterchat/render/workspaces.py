@@ -76,9 +76,9 @@ def in_full(found: WorkspaceOut, *, with_finish: bool) -> str:
             text.append("Git ignores a credential's file. Never copy it, or add it by force.")
     folder = f"opened in the user's folder {found.directory}"
     if found.directory and found.state in _LIVE:
-        text.append(f"It is {folder}. Changes there are real, and stay when it ends.")
+        text.append(f"The workspace is {folder}. Changes there are real, and stay when it ends.")
     elif found.directory:
-        text.append(f"It was {folder}. It is kept.")
+        text.append(f"The workspace was {folder}. The folder is kept.")
     if found.state in _LIVE and with_finish:
         how = PerFace(f"workspace={found.ref}", cli=f"--workspace {found.ref}")
         text.append(f"If a task's work is done here, pass {how} to {Op('finish_work')}.")
@@ -105,7 +105,7 @@ def command(found: CommandOut) -> str:
     if found.state == "held":
         approve = f"run `afterchat workspace approve {found.ref}` (or deny), and follow it"
         how = PerFace(f"ask your user to {approve} with exec_control", cli=approve)
-        text.append(f"It has not run, because {found.detail}. It waits for a person: {how}.")
+        text.append(f"The command has not run, because {found.detail}. It waits for a person: {how}.")
     elif found.detail:
         text[0] += f" {worded(found.detail)}"
     if found.output:
@@ -120,10 +120,10 @@ def command(found: CommandOut) -> str:
     how = PerFace(f"exec_control: ref={found.ref}, offset={offset}", cli=_follow(found.ref, offset))
     left = found.size - offset
     if found.output and left > 0:
-        text.append(f"[{left:,} more bytes. Go on with {how}.]")
+        text.append(f"[{left:,} more bytes. Continue with {how}.]")
     elif found.state in ("queued", "running"):
-        more = "It takes input, and" if found.takes_input else "It"
-        text.append(f"[{more} goes on. Follow it with {how}]")
+        more = "The command takes input, and" if found.takes_input else "The command"
+        text.append(f"[{more} is still running. Follow it with {how}]")
     return "\n".join([*text, *map(worded, found.notices)])
 
 

@@ -40,7 +40,7 @@ class Confinement:
             self.network.connect()
         except (Refused, OSError) as error:
             has_ports = self.network and self.network.ports
-            self.notices.append(f"It has no network{' but the opened ports' if has_ports else ''}: {error}.")
+            self.notices.append(f"The workspace has no network{' but the opened ports' if has_ports else ''}: {error}.")
 
     def open_ports(self, ports: list[int]) -> None:
         """Open these ports of the machine. If that fails they are all closed, and commands still run."""

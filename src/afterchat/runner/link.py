@@ -71,7 +71,7 @@ class Link:
             except AfterchatError as error:
                 if wait > 1 and not self.is_down:
                     self.is_down = True
-                    logger.warning("%s Commands go on, and the runner keeps trying.", error)
+                    logger.warning("%s Commands keep running, and the runner keeps trying.", error)
             else:
                 if self.is_down and name != "report":
                     self.is_down = False

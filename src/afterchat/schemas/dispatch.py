@@ -33,7 +33,7 @@ class GetDispatchQueue(Selection):
 
 
 class StartNight(Selection):
-    key: RunKey = Field(description="The same key goes on with the same night.")
+    key: RunKey = Field(description="The same key continues the same night.")
     settings: list[fields.Title] = Field([], max_length=limits.LOOSE_ENDS, description="In words, for people.")
 
 
@@ -85,7 +85,7 @@ class Queued(Out):
     scope: list[str] = []
     attempt: Attempt | None = None
     runs: list[int] = Field([], description="The numbers of all its runs.")
-    resumes: bool = Field(False, description="Whether that run is to go on. Otherwise a new one begins.")
+    resumes: bool = Field(False, description="Whether that run is to continue. Otherwise a new one begins.")
     is_of_the_night: bool = Field(False, description="Whether this night has taken it, or names it.")
 
 

@@ -98,7 +98,7 @@ class Events(Out):
     project: str | None
     events: list[EventOut] = Field(description="The latest that match, oldest first.")
     earlier: int = Field(description=f"Counted up to {MOST_COUNTED:,}. With summary, the tasks that are left out.")
-    next_cursor: str | None = Field(description="Goes on with the earlier ones.")
+    next_cursor: str | None = Field(description="Pass it to get the earlier ones.")
     unfinished: list[RunOut] = Field([], description="The claims on these events' tasks that have not ended.")
     stories: list[Story] | None = Field(None, description="With summary, in place of the events.")
     accounts: list[Account] = Field([], description="With summary: what dispatchers have done, for each project.")
@@ -116,7 +116,7 @@ class ValidateLedger(Args):
     head: Annotated[str, AfterValidator(_kept_head)] | None = Field(None, description="One that was kept: NUMBER:HASH.")
     after: fields.BigNumber = Field(0, description="Check only the events after this number.")
     through: fields.BigNumber | None = None
-    routine: bool = Field(False, description="In a long ledger, go on from the head that was last found valid.")
+    routine: bool = Field(False, description="In a long ledger, continue from the head that was last found valid.")
 
 
 class Validation(Out):

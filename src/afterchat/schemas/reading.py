@@ -131,7 +131,7 @@ class ListItems(Args):
 
 class ListedRecord(Item):
     blocks: list[str] = Field([], description="The open tasks that wait on it.")
-    cursor: str = Field(description="Goes on after this item.")
+    cursor: str = Field(description="Continues after this item.")
 
 
 class ListedProject(ProjectOut):

@@ -121,8 +121,8 @@ class FileOut(Out):
     members: int
     cited: bool = Field(description="Whether it has ever been, which fixes its text for good.")
     text_size: int
-    indexed_size: int = Field(description="How much of the text search finds by words so far.")
-    meaning_size: int = Field(description="How much of it search is to find by meaning too.")
+    indexed_size: int = Field(description="How much of the text is in the keyword index so far.")
+    meaning_size: int = Field(description="How much of the text semantic search will cover.")
 
 
 class EntryOut(Out):

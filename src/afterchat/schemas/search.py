@@ -71,12 +71,12 @@ class Found(Out):
 
 class Reindex(Args):
     afresh: bool = Field(False, description="Extract each uncited file's text, and embed every passage, again.")
-    file: fields.Ref | None = Field(None, description="Only complete this file's text and its index of words.")
+    file: fields.Ref | None = Field(None, description="Only complete this file's text and its keyword index.")
 
 
 class Reindexed(Out):
     records: int
     commits: int = 0
     embedded: int = Field(description="The passages and commits that this call gave a vector.")
-    meaning: bool = Field(description="False where search by meaning is off.")
+    meaning: bool = Field(description="False if semantic search is off.")
     notices: list[Words] = []

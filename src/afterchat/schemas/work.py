@@ -125,7 +125,7 @@ class FinishWork(OnTask):
     def _complete(self) -> Self:
         if self.outcome in ("partial", "blocked") and not self.next_action:
             raise ValueError(
-                say("{} needs {}: the first thing that whoever goes on should do.", self.outcome, Arg("next_action"))
+                say("{} needs {}: the first step for whoever continues.", self.outcome, Arg("next_action"))
             )
         if self.outcome != "completed" and not self.summary:
             summary = PerFace("a summary", cli="--summary")
@@ -304,7 +304,7 @@ class Runbook(Out):
     answers: list[NoteInFull] = []
     notes_left_out: int
     replaced: list[Replaced] = []
-    recalled: list[Recalled] = Field([], description="What bears on the task's text, though it is not linked.")
+    recalled: list[Recalled] = Field([], description="Unlinked records that match the task's text.")
     built_on: list[BuiltOn] = []
     built_on_left_out: int = 0
     left_behind: list[LeftBehind] = []

@@ -63,7 +63,7 @@ def require_known(theirs: dict[str, str]) -> None:
     loader = MigrationLoader(None)
     for app, name in theirs.items():
         if app in loader.migrated_apps and (app, name) not in loader.graph.nodes:
-            raise Refused(f"It was written by a newer Afterchat (it has the migration {name}). Upgrade this one.")
+            raise Refused(f"A newer Afterchat wrote this copy (it has the migration {name}). Upgrade Afterchat.")
 
 
 @contextmanager

@@ -21,12 +21,12 @@ def surrogates_as_nuls(text: bytes) -> bytes:
     """
     if not _ANY_SURROGATE.search(text):
         return text
-    mended = bytearray()
+    fixed = bytearray()
     for escape in _BACKSLASH_OR_SURROGATE.finditer(text):
         if escape[1]:
-            mended = mended or bytearray(text)
-            mended[escape.start(1) : escape.end(1)] = b"u0000"
-    return bytes(mended) if mended else text
+            fixed = fixed or bytearray(text)
+            fixed[escape.start(1) : escape.end(1)] = b"u0000"
+    return bytes(fixed) if fixed else text
 
 
 class ValueCounter:

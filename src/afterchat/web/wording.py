@@ -11,7 +11,7 @@ _LABELS = {
     "move_to": "Project",
     "parent": "Subtask of",
     "read": "Reads",
-    "setup": "Set-up command",
+    "setup": "Setup command",
     "supersedes": "Replaces",
     "verify": "Verify command",
     "verify_minutes": "Time limit",

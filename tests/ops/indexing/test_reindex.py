@@ -46,4 +46,4 @@ def test_a_changed_model_gets_vectors_of_its_own_and_reindex_drops_the_old(owner
 def test_it_fails_with_the_reason_when_meaning_cannot_be_completed(owner, endpoint):
     owner.note()
     endpoint.behave = lambda texts: (401, "")
-    assert "words is complete, but search by meaning is not ready" in afterchat("reindex", exits=1).stderr
+    assert "index is complete, but semantic search is not ready" in afterchat("reindex", exits=1).stderr

@@ -34,7 +34,7 @@ def test_decisions_on_one_subject_are_one_finding_in_tidy_and_the_audit(codex, p
     before = codex.kinds()
     assert listed(codex) == [("same_subject", pythons[::-1])]
     assert "On one subject: SHOP-N3, SHOP-N2, SHOP-N1" in codex.text("audit")
-    assert "By words only" in codex.text("tidy")
+    assert "by keyword only" in codex.text("tidy")
     assert codex.kinds() == before
 
 

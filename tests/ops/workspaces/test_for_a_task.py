@@ -132,7 +132,7 @@ def test_each_failed_step_is_named_with_its_remedy(owner, builder, origin):
     failed = afterchat(
         "workspace", "create", "--task", "SHOP-1", "--executor", "native", "--takeover", "--as-owner", exits=1
     )
-    assert "broken\nThe set-up failed with exit code 3" in failed.stdout
+    assert "broken\nThe setup failed with exit code 3" in failed.stdout
     assert "# Runbook" in failed.stdout
     owner.update_credential(name="git", secret="a-wrong-token")
     with pytest.raises(Refused, match="credential set git` replaces the token"):

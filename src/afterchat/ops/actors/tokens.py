@@ -14,7 +14,7 @@ _KEYS = (Token.Purpose.BEARER, Token.Purpose.APP)
 def issue_token(caller: Caller, args: IssueToken) -> Issued:
     """Give an agent or a person a new token.
 
-    The previous token or OAuth login stops working, and so do the signed links that were made with it.
+    The previous token or OAuth sign-in stops working, and so do the signed links that were made with it.
     """
     with writing(caller) as write:
         actor = _holder(rights(caller), args.name)

@@ -140,8 +140,8 @@ class _Merge(MergeState):
         self.report.project_created &= len(keys) == 1
         if only := self.copy.manifest.projects:
             self.report.notices.append(
-                f"It has only {', '.join(only)}. Links to other projects are not in it, and a ref to one in a text "
-                "is as it was written there."
+                f"The export has only {', '.join(only)}. It leaves out links to other projects, and refs to them in "
+                "texts are unchanged."
             )
 
     def _records(self) -> None:

@@ -78,7 +78,7 @@ def notices(record: Record, found: Extracted, stated: str) -> list[str]:
     mislabel = media.mislabel(record.title, found.media_type)
     said = [mislabel] if mislabel and not is_cut else []
     if stated and len(found.parts) == 1 and (used := found.parts[0].encoding) and not used.startswith(stated):
-        said.append(f"It is read as {used}, since its bytes cannot be {stated}.")
+        said.append(f"The file is read as {used}, since its bytes cannot be {stated}.")
     code_pages = {part.encoding for part in found.parts if part.name and not part.encoding.startswith("utf")} - {""}
     if code_pages and not stated:
         guessed = f"Members that are not Unicode are read as {', '.join(sorted(code_pages))}"

@@ -41,7 +41,7 @@ def sign_download(caller: Caller, args: SignDownload) -> SignedLink:
     """Make a link that downloads a file or an archive's member without a token, for 15 minutes.
 
     The link can be used many times, and acts as the caller. It stops working if the caller loses access, or if the
-    token or login that made it ends. Over HTTP, `read_file` with only a `ref` also returns such a link.
+    token or sign-in that made it ends. Over HTTP, `read_file` with only a `ref` also returns such a link.
     """
     record, part = members.whole(rights(caller), args.ref)
     return download_link(caller, members.ref_of(record, part) if part else record.ref)

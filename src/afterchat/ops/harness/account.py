@@ -14,7 +14,7 @@ from afterchat.store.models import Event
 
 # A night is told whole, also where it began before the time that is asked about. A dispatcher may run for months.
 _WHOLE = timedelta(hours=24)
-_REFUSALS = {"conflict": "had a conflict", "verify": "failed the verify command", "setup": "failed the set-up"}
+_REFUSALS = {"conflict": "had a conflict", "verify": "failed the verify command", "setup": "failed the setup"}
 
 
 def since(may: Rights, project: str | None, moment: datetime, most: int) -> tuple[list[Account], list[int]]:
@@ -104,7 +104,7 @@ def _why_it_stands(one: Queued, night: Night) -> str:
     if attempt and attempt.limited_until:
         notice = f": {attempt.detail}" if attempt.detail else ""
         return f"{WHY['limit']}, until {when(attempt.limited_until)}{notice}"
-    goes_on = "the next dispatcher goes on with it" if night.ending else "it is next in line"
+    goes_on = "the next dispatcher continues it" if night.ending else "it is next in line"
     if attempt and attempt.stopped in ("time", "cost", "killed", "interrupted"):
         return f"{WHY[attempt.stopped]}; {goes_on}"
     cause = one.task.run and one.task.run.sent_back

@@ -64,7 +64,7 @@ def get_groundwork(caller: Caller, args: GetGroundwork) -> Groundwork:
 
 
 def start_night(caller: Caller, args: StartNight) -> Night:
-    """Record that a dispatcher starts, or goes on after a kill. `afterchat dispatch` calls this and the next two."""
+    """Record that a dispatcher starts, or continues after a kill. `afterchat dispatch` calls this and the next two."""
     with writing(caller) as write:
         may = rights(caller)
         may.require_person("dispatch tasks", consent=False)

@@ -54,7 +54,7 @@ def _of_a_night(night: Event, run: Event, task: Record) -> Why | None:
 
 
 def check_harness_run(caller: Caller, args: CheckHarnessRun) -> RunCheck:
-    """Whether a run may go on."""
+    """Check whether a run may continue."""
     may = rights(caller)
     start = reading.start_of(may, args.run)
     stop: Why | None = None

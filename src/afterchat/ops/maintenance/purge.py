@@ -34,7 +34,7 @@ def purge(caller: Caller, args: Purge) -> Purged:
             bucket.require_the_stores_own()
         replaced = record.links_out.filter(may.visible("target__project"), relation="supersedes")
         revived = [] if entry else replaced.values_list("target__ref", flat=True)
-        notices = [f"It had replaced {', '.join(revived)}, and that link is gone with it."] if revived else []
+        notices = [f"This note had replaced {', '.join(revived)}, and that link is gone with it."] if revived else []
         saved_from = _files(may).filter(source_detail__startswith=f"{record.ref}:", source="member")
         if named := ", ".join(saved_from.values_list("record__ref", flat=True)[:20]):
             notices.append(f"Members that were saved from it stay, as files of their own: {named}.")
@@ -64,10 +64,10 @@ def _purge_secrets(caller: Caller, key: str) -> Purged:
         redactor = redacting.Redactor(project)
         # First, since once the commands are masked, a second try could not tell which logs had their passwords.
         digests |= _erase_logs(caller, project, redactor, result)
-        for name, command in (("verify", project.verify), ("set-up", project.setup)):
+        for name, command in (("verify", project.verify), ("setup", project.setup)):
             if redactor.finds(command):
                 result.notices.append(
-                    f"{project.key}'s {name} command had one. Set it again, with a variable in its place."
+                    f"{project.key}'s {name} command had a secret. Set the command again, with a variable instead."
                 )
         if in_commits := purge_commits.mask(caller, project.key, redactor.hidden):
             result.out_of_reach.append(purge_commits.OUT_OF_REACH)

@@ -75,7 +75,7 @@ def _embedded(records: int, afresh: bool) -> Reindexed:
         return Reindexed(records=records, embedded=_meaning(source, afresh), meaning=True)
     except EmbeddingsUnavailable as error:
         raise Unavailable(
-            f"The index of words is complete, but search by meaning is not ready: {error}. Fix that and run this "
+            f"The keyword index is complete, but semantic search is not ready: {error}. Fix that and run this "
             "again, or set AFTERCHAT_EMBEDDINGS=off."
         ) from None
 

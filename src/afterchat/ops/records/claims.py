@@ -111,7 +111,7 @@ def held(may: Rights, task: Record) -> Run:
     is_elsewhere = run.worktree and caller.checkout and not caller.checkout.workspace and not is_here(run, caller)
     if is_elsewhere and run.actor_id == caller.actor:
         state = f"You hold {task.ref} in another worktree, {run.worktree} on {run.machine}"
-        raise Conflict(say("{}. Go on there, or move the claim here with {}.", state, _TAKE_OVER))
+        raise Conflict(say("{}. Continue there, or move the claim here with {}.", state, _TAKE_OVER))
     if is_elsewhere or not (run.actor_id == caller.actor or may.is_person):
         state = f"{task.ref} is held by {holder(run)}"
         raise Conflict(say("{}. Add a comment instead, or take it with {}.", state, _TAKE_OVER))

@@ -83,7 +83,7 @@ def _with_advice(saved: Saved, tier: str | None) -> Saved:
     elif saved.outcome == "created" and saved.kind in RULE_KINDS and not tier and saved.tier == "desk":
         pin = PerFace(say("set {}", Arg("tier", "pinned")), web="pin it")
         saved.notices.append(
-            say("It leaves the briefing after {} days untouched. If every chat must know it, {}.", DESK_DAYS, pin)
+            say("This note leaves the briefing after {} days untouched. If every chat needs it, {}.", DESK_DAYS, pin)
         )
     return saved
 

@@ -62,7 +62,7 @@ def tell_of_lost_pin(write: Write, deleted: Record) -> None:
     if tier_of(deleted) == "pinned":
         for old in deleted.links_out.filter(relation="supersedes").values_list("target__ref", flat=True)[:_MOST_NAMED]:
             how = PerFace(" with tier=pinned", cli=f" with `afterchat note edit {old} --tier pinned`", web="")
-            write.notices.append(say("It was pinned in place of {}. If that holds again, pin it{}.", old, how))
+            write.notices.append(say("This note was pinned in place of {}. If that holds again, pin it{}.", old, how))
 
 
 def size(note: Record) -> int:

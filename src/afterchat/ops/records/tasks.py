@@ -229,7 +229,7 @@ def tell_what_follows(write: Write, may: Rights, task: Record) -> None:
         listed += f"; and {len(ends) - _MOST_NAMED} more"
     link = PerFace(f"link={task.ref}", cli=f"--link {task.ref}", web=f"link it to {task.ref}")
     how = say("Resolve each one. For a checkbox, you can create a task with its text as the title, and {}.", link)
-    write.notices.append(say("It stays in the briefing for its loose ends{}. {}", listed, how))
+    write.notices.append(say("The task stays in the briefing for its loose ends{}. {}", listed, how))
 
 
 def _freed_by(task: Record, seen: QuerySet[Record]) -> list[str]:

@@ -121,7 +121,7 @@ class InCommits:
             behind = [index for index in self.indexes if vectors.may_be_behind(index, meaning.space)]
             if left := sum(vectors.missing(index.project, meaning.space).count() for index in behind):
                 notices.append(
-                    f"{counted(left, 'commit')} can only be found by words so far; `afterchat reindex` catches up."
+                    f"{counted(left, 'commit')} can only be found by keyword so far; `afterchat reindex` catches up."
                 )
         return notices
 

@@ -51,7 +51,7 @@ _unindexed_files = Prepared(
 
 
 def search(caller: Caller, args: Search) -> Found:
-    """Search tasks, comments, notes, files and commits, open and closed, by words and by meaning."""
+    """Search tasks, comments, notes, files and commits, open and closed, with keyword and semantic search."""
     may = rights(caller)
     project = lookup.project_to_read(may, args.project)
     within = _within(may, project, args)

@@ -34,7 +34,7 @@ class Meaning(NamedTuple):
 def begin(query: Query, state: IndexState, within: RecordQuerySet, notices: list[str]) -> "Future[Meaning] | None":
     """Start to embed the query and to scan. If that cannot be done, a notice says why."""
     if not (chosen := provider.current()):
-        notices.append("By words only: search by meaning is off.")
+        notices.append("Keyword search only: semantic search is off.")
         return None
     if not state.chunks and not CommitIndex.objects.filter(commits__gt=0).exists():
         return None
@@ -45,10 +45,10 @@ def begin(query: Query, state: IndexState, within: RecordQuerySet, notices: list
             # An endpoint is asked at once, so that one that is down is waited for only once.
             asked = model.query(query.text) if source.is_endpoint else None
     except EmbeddingsUnavailable as error:
-        notices.append(f"By words only: {error}.")
+        notices.append(f"Keyword search only: {error}.")
         return None
     if not (space := _caught_up(source, model)):
-        notices.append("By words only: the store is too busy to start indexing by meaning.")
+        notices.append("Keyword search only: the store is too busy to start the semantic index.")
         return None
     if source is not chosen and (failure := chosen.failure()):
         notices.append(f"This search used the previous model, since the new one has failed: {failure}.")
@@ -59,7 +59,7 @@ def begin(query: Query, state: IndexState, within: RecordQuerySet, notices: list
         left = vectors.missing(space).filter(record__in=within.values("pk"))[:_MOST_COUNTED].count()
     if left:
         passages = f"{left:,} or more of the passages" if left == _MOST_COUNTED else f"{left:,} of the passages"
-        notices.append(f"Search by meaning is behind: {passages} can only be found by words; {remedy}.")
+        notices.append(f"Semantic search is behind: {passages} can only be found by keyword; {remedy}.")
     scanner = nearest.scanner(space, state)
 
     def scan() -> Meaning:

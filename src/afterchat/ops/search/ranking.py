@@ -53,7 +53,7 @@ def rank(
     scores: dict[int, float] = {}
     closeness: dict[int, float] = {}
     if scanning and isinstance(failure := scanning.exception(), EmbeddingsUnavailable):
-        ranking.notices.append(f"By words only: {failure}.")
+        ranking.notices.append(f"Keyword search only: {failure}.")
     elif scanning:
         model, space, asked, scan = ranking.by_meaning = scanning.result()
         for near in candidates.passages(set(scan.nearest(within, wanted)) - set(passages)):

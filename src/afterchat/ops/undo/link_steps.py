@@ -70,6 +70,6 @@ def _link(may: Rights, record: Record, relation: str, other: Record, place: str,
     if relation == "cites":
         links.cite(write, record, citations.target(may, other.ref + place, live=False))
     elif relation == "parent" and record.links_out.filter(relation="parent").exists():
-        raise Refused("It has been given another parent since.")
+        raise Refused("The task has been given another parent since.")
     else:
         links.add(write, may, record, cast(Relation, relation), other)

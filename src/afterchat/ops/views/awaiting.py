@@ -29,7 +29,7 @@ def after_asking(caller: Caller, args: LogWork, logged: Logged) -> Logged:
     _wait([question], args.wait)
     may = rights(caller)
     if not (answer := _answer(may, question)):
-        logged.notices.append(say("It has no answer yet. {}", answers.how_to_wait(logged.ref)))
+        logged.notices.append(say("There is no answer yet. {}", answers.how_to_wait(logged.ref)))
         return logged
     logged.answer = answer.ref
     logged.task = logged.task and describe.item(may, lookup.record(may, logged.task.ref))

@@ -45,7 +45,7 @@ _last_handovers = Prepared(_last_handovers_of)
 
 
 def briefing(caller: Caller, args: Briefing) -> BriefingOut:
-    """What a new chat needs to go on: pinned notes, its own work, questions, news, the desk, and what is ready."""
+    """Summarise a project for a new chat: pinned notes, own work, questions, news, the desk and ready tasks."""
     may = rights(caller)
     key = lookup.project_to_read(may, args.project)
     may = without_unaccepted(may, key)

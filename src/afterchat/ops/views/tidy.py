@@ -47,11 +47,11 @@ def findings(may: Rights, key: str | None, limit: int, *, recent_only: bool = Fa
     notes = _loaded([pk for pk, _, _ in chosen], notices)
 
     # A question is no duplicate of its answer, and each project decides for itself.
-    shelf_of = {pk: (project, kind == "question") for pk, project, kind in chosen}
-    shelves = defaultdict(list)
+    section_of = {pk: (project, kind == "question") for pk, project, kind in chosen}
+    sections = defaultdict(list)
     for note in notes:
-        shelves[shelf_of[note.id]].append(note)
-    pairs = [pair for shelf in shelves.values() for pair in subject_groups.pairs(shelf)]
+        sections[section_of[note.id]].append(note)
+    pairs = [pair for section in sections.values() for pair in subject_groups.pairs(section)]
     kept = keeping.kept_among(frozenset(pair[:2]) for pair in pairs)
     groups = subject_groups.groups([pair for pair in pairs if frozenset(pair[:2]) not in kept], limits.TIDY_GROUP)
     # A contradiction misleads, while a duplicate only takes room.
@@ -60,7 +60,7 @@ def findings(may: Rights, key: str | None, limit: int, *, recent_only: bool = Fa
     described = _described([pk for group in groups[:limit] for pk in group.ids])
     found = []
     for ids, likeness in groups[:limit]:
-        project, _ = shelf_of[ids[0]]
+        project, _ = section_of[ids[0]]
         newest_first = sorted(ids, key=lambda pk: (described[pk].created_at, pk), reverse=True)
         members = [described[pk] for pk in newest_first]
         found.append(TidyFinding(kind=likeness, project=project, writable=may.writes(project), notes=members))
@@ -87,13 +87,13 @@ def _loaded(ids: list[int], notices: list[str]) -> list[Note]:
     if len(ids) < 2:
         return []
     if not (source := provider.current()):
-        notices.append("By words only: search by meaning is off.")
+        notices.append("Compared by keyword only: semantic search is off.")
         return compared.notes(ids, None)
     try:
         with source.using() as model:
             notes = compared.notes(ids, model)
     except EmbeddingsUnavailable as error:
-        notices.append(f"By words only: {error}.")
+        notices.append(f"Compared by keyword only: {error}.")
         return compared.notes(ids, None)
 
     from afterchat.search.meaning.model import QUERY_TIMEOUT_S
@@ -104,7 +104,7 @@ def _loaded(ids: list[int], notices: list[str]) -> list[Note]:
             texts = [embedding.text_of(note.title, note.text) for note in batch]
             compared.give_vectors(batch, model.passages(texts, QUERY_TIMEOUT_S), model)
     if left := sum(note.vector is None for note in notes):
-        notices.append(f"By words only for {counted(left, 'note')} with no vector yet; `afterchat reindex` catches up.")
+        notices.append(f"Semantic search lacks {counted(left, 'note')} so far; `afterchat reindex` catches up.")
     return notes
 
 

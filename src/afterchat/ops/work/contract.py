@@ -154,7 +154,7 @@ def _git(run: Run, evidence: Evidence | None) -> Check:
         fix = "Go back to that line of history, or"
     elif not evidence.has_earlier_work:
         fault = f"this checkout lacks {run.base['follows'][:12]}, where the last run left off"
-        fix = "Merge that, or go on in its worktree. If it is not wanted,"
+        fix = "Merge that, or continue in its worktree. If it is not wanted,"
     else:
         return passes("git", f"the head follows from {began or 'the empty repository'}, where the work began")
     return fails("git", say("{}. {} {}, which is logged.", fault, fix, _START_AGAIN))

@@ -45,7 +45,7 @@ def finish_work(caller: Caller, args: FinishWork) -> Finished:
             # Whatever has become of the workspace, it must be possible to say so and stop.
             if args.outcome in CLOSING_OUTCOMES:
                 raise
-            without_facts = [say("It is recorded without the workspace's git facts. {}", error)]
+            without_facts = [say("The finish is recorded without the workspace's git facts. {}", error)]
         # A finish that is about to be refused stores nothing.
         if not failed_checks(_judged(rights(caller), task, run, args)[0]):
             kept = workspace_proof.keep_work(may, args.workspace, run, deadline)
@@ -181,7 +181,7 @@ def _end(
         deliveries.drop_unless_here(write, task)
     if status == "review":
         write.notices.append(
-            say("It waits for someone who did none of the work to judge it with {}.", Op("review_work"))
+            say("The task waits for someone who did none of the work to judge it with {}.", Op("review_work"))
         )
     return entry
 

@@ -56,7 +56,7 @@ def review_work(caller: Caller, args: ReviewWork) -> Logged:
             _keep(write, may, task, number, criteria[number], verdict)
         if result == "fail":
             task.verdicts.update(passed=False)
-            write.notices.append("It goes back to be worked on, with your findings in its runbook.")
+            write.notices.append("The task goes back for more work, with your findings in its runbook.")
         elif result == "pass":
             task.verdicts.all().delete()
             tasks.tell_what_follows(write, may, task)

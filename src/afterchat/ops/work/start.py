@@ -115,7 +115,7 @@ def _claim(write: Write, may: Rights, task: Record, before: Run | None, args: St
     _require_free(write.caller, task, before, args)
     run = _next_run(write, may, task, before, args)
     if task.assignee and task.assignee not in assignees.own_names(may):
-        write.notices.append(f"It is assigned to {task.assignee}, not to you. Go on only if you were asked to do it.")
+        write.notices.append(f"{task.ref} is assigned to {task.assignee}, not to you. Continue only if asked to.")
     facts = claims.moved_to(write, task, "doing") | {"profile": run.profile}
     if before and not before.ending:
         facts["takeover" if claims.is_live(before) else "resumed_from"] = before.actor_id

@@ -60,7 +60,7 @@ def create_workspace(caller: Caller, args: CreateWorkspace) -> NewWorkspace:
         raise
     preparation = None
     if job := ending.preparation(workspace):
-        progress.waiting_for(f"the clone and the set-up, {job.ref}")
+        progress.waiting_for(f"the clone and the setup, {job.ref}")
         jobs.wait(workspace, partial(jobs.has_ended, job), deadline - time.monotonic())
         job = jobs.reloaded(job)
         preparing.require_code(job, task, notices)
@@ -94,7 +94,7 @@ def _require_no_other_workspace(task: Record, claim: StartWork) -> None:
     for other in ending.live().filter(spec__run=run.pk, expires_at__gt=timezone.now()):
         if preparing.has_code(other):
             state = f"{task.ref} is held by {claims.holder(run)}, with the workspace {other.ref}"
-            advice = "If that is this chat's, go on there. If another chat is at work, choose another task"
+            advice = "If that is this chat's, continue there. If another chat is at work, choose another task"
             how = say("To move the work to a new workspace, pass {}", Arg("takeover", "true"))
             raise Conflict(say("{}. {}. {}.", state, advice, how))
 

@@ -111,7 +111,7 @@ def what_failed(job: Job) -> str:
     said = output.last_lines(job).lower()
     then = f"Then destroy {workspace.ref}, and create a workspace for the task again. Until then it has no code."
     if job.state != "exited":
-        return "The clone or the set-up did not finish. Its output shows how far it got."
+        return "The clone or the setup did not finish. Its output shows how far it got."
     if job.exit_code == _CLONE_FAILED:
         return f"Cloning {_address(workspace)} failed. {_remedy(workspace, said)} {then}"
     if job.exit_code == _CHECKOUT_FAILED and "has no branch" in said:
@@ -122,7 +122,7 @@ def what_failed(job: Job) -> str:
     if job.exit_code == _SETUP_FAILED:
         command = job.command.partition("\n")[2][:500]
         return (
-            f"The set-up failed, and the code is checked out. Fix the cause, and run it yourself: `{command}`. "
+            f"The setup failed, and the code is checked out. Fix the cause, and run it yourself: `{command}`. "
             f"An admin changes it with `afterchat project set {key} --setup CMD`."
         )
     return ""

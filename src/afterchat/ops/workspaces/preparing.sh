@@ -159,7 +159,7 @@ exclude_what_it_made() {
   done
   untracked | grep -vxFf "$own/before" | exclude
   if [ -s "$own/made" ]; then
-    say "Git ignores what the set-up made, unless you \`git add -f\` it: $(head -n 8 "$own/made" | paste -s -d ' ' -)"
+    say "Git ignores what the setup made, unless you \`git add -f\` it: $(head -n 8 "$own/made" | paste -s -d ' ' -)"
   fi
   rm -f "$own/made" "$own/before"
 }
@@ -167,18 +167,18 @@ exclude_what_it_made() {
 set_up() {
   { say /; untracked; } >"$own/before"
   before=$(changes)
-  say "Running the set-up."
+  say "Running the setup."
   trap 'exclude_what_it_made; exit $SETUP_FAILED' TERM
   (eval "$setup")
   code=$?
   trap - TERM
   exclude_what_it_made
-  [ "$(changes)" = "$before" ] || say "The set-up changed tracked files. See \`git status\` before you commit."
+  [ "$(changes)" = "$before" ] || say "The setup changed tracked files. See \`git status\` before you commit."
   if [ $code != 0 ]; then
-    say "The set-up failed with exit code $code."
+    say "The setup failed with exit code $code."
     exit $SETUP_FAILED
   fi
-  say "The set-up passed."
+  say "The setup passed."
 }
 
 clone

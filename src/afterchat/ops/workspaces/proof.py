@@ -129,7 +129,7 @@ def _still_running(task: Record, job: Job) -> Pending:
     state = f"{task.ref} is not finished yet: the verify command, {job.ref}, has run for {seconds:.0f} s"
     advice = f"Run and write nothing in {job.workspace.ref}, and repeat this call to get its result."
     # The command line repeats the call by itself.
-    return Pending(Message(state, PerFace(f", and goes on. {advice}{ending}", cli=".")))
+    return Pending(Message(state, PerFace(f", and is still running. {advice}{ending}", cli=".")))
 
 
 def _verify_job(caller: Caller, workspace: Workspace, task: Record, run: Run, now: Snapshot) -> Job:

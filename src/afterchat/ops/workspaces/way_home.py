@@ -132,7 +132,7 @@ def in_words(found: Whereabouts, task: Record, *, is_delivered: bool) -> str:
     at = f"{found.branch[:200] or 'a detached head'} at {(found.now.evidence.head or '')[:7]}"
     if found.is_on_main:
         return f"The work is pushed to origin's main branch, {at}. Nothing is left to land: `git pull` gets it."
-    then = "whoever goes on with the task can fetch it"
+    then = "whoever continues the task can fetch it"
     if is_delivered:
         then = f"your user runs `afterchat land {task.ref}` in their clone, or merges it as they like"
     if is_delivered and task.status == "review":

@@ -189,7 +189,7 @@ class Provider:
             yield
         except EmbeddingsUnavailable as error:
             if str(error) != self._failure and self.is_tended:
-                logger.warning("Search goes by words only: %s.", error)
+                logger.warning("Keyword search only: %s.", error)
             self._pause = min(2 * self._pause or FIRST_RETRY_S, _LAST_RETRY_S)
             self._failure, self._retry_at = str(error), time.monotonic() + self._pause
             self._failed_key = self.key()

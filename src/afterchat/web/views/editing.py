@@ -73,7 +73,7 @@ def _save(request: HttpRequest, ref: str) -> HttpResponse:
     base = _base(request, now)
     ours = base | posted(request, *base)
     if not ours["title"].strip():
-        raise Invalid("It needs a title.")
+        raise Invalid("Enter a title.")
     if not conflicts.exists(request, base, ours, _texts(now)):
         # Otherwise somebody has written since the read just above, and the form is judged again.
         with suppress(Conflict):
@@ -111,7 +111,7 @@ def _update(request: HttpRequest, now: RecordDetail, edited: dict[str, str]) -> 
         arguments["deleted"] = False
     result = call(request, f"update_{now.type}", ref=now.ref, if_revision=now.revision, **arguments)
     if result.superseded_by:
-        result.notices.append(f"It has been replaced by {result.superseded_by[0]}, which does not have your change.")
+        result.notices.append(f"This note was replaced by {result.superseded_by[0]}, which lacks your change.")
     revisions = {f"{name}_revision": result.revision for name in edited}
     return _saved(request, f"{now.ref} is saved.", result, revisions)
 

@@ -18,11 +18,11 @@ _MEANINGS = {
 def notes(request: HttpRequest) -> HttpResponse:
     frame = Frame(request, "Notes")
     filters = tag_filter.completed(frame, "note", asked(request, "kind", "tags", "tier"))
-    shelves = []
+    sections = []
     for tier in [filters["tier"]] if "tier" in filters else TIERS:
         where = {"status": "deleted", "tier": None} if tier == "deleted" else {"status": "all", "tier": tier}
         page = {"limit": 50, **asked(request, "cursor")} if "tier" in filters else {"limit": 50 if filters else 15}
         arguments = filters | where | page
         found = call(request, "list_items", type="note", project=frame.project, order="recent", **arguments)
-        shelves.append({"tier": tier, "meaning": _MEANINGS.get(tier), "found": found})
-    return frame.show("notes.html", {"shelves": shelves, "filters": filters, "tiers": _MEANINGS})
+        sections.append({"tier": tier, "meaning": _MEANINGS.get(tier), "found": found})
+    return frame.show("notes.html", {"sections": sections, "filters": filters, "tiers": _MEANINGS})
