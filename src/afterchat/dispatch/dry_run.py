@@ -39,7 +39,7 @@ def _comes_next(one: Queued, taken: dict[str, Planned]) -> bool:
 def _remark(one: Queued, before: list[Queued]) -> str:
     told = [f"after {', '.join(one.after)}"] if one.after else []
     if one.resumes and one.attempt:
-        told.append(f"going on with run {one.attempt.run}")
+        told.append(f"continuing run {one.attempt.run}")
     if apart := [other.task.ref for other in before if scopes.overlap(one.scope, other.scope)]:
         told.append(f"not at once with {', '.join(apart[:5])}, for its scope")
     return "; ".join(told)

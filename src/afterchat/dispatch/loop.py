@@ -103,7 +103,7 @@ class Dispatcher:
             self._wait()
 
     def _going_on(self) -> str:
-        return f", going on with the night that began at {lines.when(self.night.started_at)}, and with its budgets"
+        return f", continuing the night that began at {lines.when(self.night.started_at)}, and with its budgets"
 
     def _is_late(self) -> bool:
         return self.deadline is not None and time.time() >= self.deadline

@@ -92,7 +92,7 @@ def task_lock(desk: Desk, task: str, patience_s: float = 0) -> Iterator[None]:
         with FileLock(folder_of(desk.top, f"{task}.lock"), timeout=patience_s):
             yield
     except Timeout:
-        raise Conflict(f"A run on {task} is going on in another process. See `afterchat harness show`.") from None
+        raise Conflict(f"A run on {task} is active in another process. See `afterchat harness show`.") from None
 
 
 def execute(desk: Desk, record: HarnessRun) -> HarnessRun:

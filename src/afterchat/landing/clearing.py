@@ -24,7 +24,7 @@ class Clearing:
                 with loop.task_lock(self.desk, run.task):
                     self._run(task, run, is_earlier=run.task == task.task and run.number < last)
             except Conflict:
-                self.say(f"The worktree of run {run.number} stays, as a run on {run.task} is going on.")
+                self.say(f"The worktree of run {run.number} stays, as a run on {run.task} is active.")
             except Refused as error:
                 # The work has landed, so this is no reason to fail.
                 self.say(f"The worktree of run {run.number} stays. {error}")

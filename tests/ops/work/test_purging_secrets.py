@@ -32,7 +32,7 @@ def test_it_masks_texts_revisions_and_commands_and_the_ledger_stays_valid(owner,
     result = owner.purge(ref="all", secrets=True)
     assert {"SHOP", "SHOP-F1", "SHOP-1", "SHOP-2", "SHOP-N1"} <= set(result.masked)
     assert "erased: SHOP-F2." in "\n".join(result.notices)
-    assert "Set it again" in "\n".join(result.notices)
+    assert "Set the command again" in "\n".join(result.notices)
     for secret in (GITHUB[20:], GITHUB[20:].lower(), PASSWORD):
         assert rows_with(secret) == files_with(secret, store) == []
     assert owner.read("SHOP-1").context == "Deploy with *** tonight"
