@@ -1,3 +1,6 @@
+from afterchat.store.models import Placement
+
+
 def test_several_tasks_change_together_and_each_gets_its_event(owner):
     first, second = owner.task(tags="old"), owner.task("Done already", priority="high", tags="new", assignee="me")
     change = {"priority": "high", "tags": "new", "untag": "old", "assignee": "me"}
@@ -54,3 +57,22 @@ def test_dropping_keeps_earlier_reasons_and_tells_only_of_what_is_ready_in_the_e
     result = owner.update_tasks(refs=refs, status="dropped", reason="Out of scope")
     assert result.tasks[0].notices == [f"Now ready: {freed}."]
     assert [owner.read(ref).reason for ref in refs] == ["Out of scope", "Out of scope", "A duplicate"]
+
+
+def test_search_and_the_tag_filter_follow_a_change_of_several(owner):
+    refs = [owner.task("Paint", tags="walrus"), owner.task("Sweep", tags="walrus")]
+    owner.update_task(ref=refs[0], comment="A marmot came by")
+    owner.update_tasks(refs=refs, status="dropped", reason="The lighthouse is sold", tags="sold", untag="walrus")
+    assert owner.found("walrus", status="all") == []
+    assert sorted(owner.found("lighthouse", status="all")) == refs
+    assert owner.found("marmot", status="all") == refs[:1]
+    assert sorted(owner.listed(tags="sold", status="all")) == refs
+
+
+def test_reopening_a_task_settles_the_box_that_names_it(owner):
+    old = owner.task("Old")
+    owner.update_task(ref=old, status="done")
+    owner.note("Plan", body=f"- [ ] Redo {old}")
+    assert Placement.objects.get().boxes == 1
+    owner.update_tasks(refs=[old], status="todo")
+    assert Placement.objects.get().boxes == 0

@@ -7,7 +7,7 @@ from typing import Any, Literal, cast
 from afterchat.domain import limits, long_texts
 from afterchat.domain.events import ENTRY_EVENTS
 from afterchat.domain.refs import Ref
-from afterchat.domain.vocabulary import RecordType
+from afterchat.domain.vocabulary import CLOSED_STATUSES, RecordType
 from afterchat.errors import Invalid, Refused
 from afterchat.messages import Arg, PerFace, say
 from afterchat.ops.core import binding, consent, lookup
@@ -24,7 +24,7 @@ from afterchat.store.prepared import Prepared
 REPEAT_WINDOW = timedelta(minutes=1)
 _last_twin = Prepared(lambda mark: Record.objects.filter(fingerprint=mark).order_by("-pk")[:1])
 _NOT_INDEXED = {"status", "priority", "not_before", "assignee", "scope"}
-_NOT_ABOUT_BOXES = {"priority", "not_before", "assignee", "scope", "tags"}
+_NOT_ABOUT_BOXES = {"status", "reason", "priority", "not_before", "assignee", "scope", "tags"}
 
 
 def new(write: Write, project: Project, record_type: RecordType, **fields: Any) -> Record:
@@ -152,6 +152,10 @@ def with_tags(tags: Iterable[str], added: Iterable[str] = (), removed: Iterable[
     return result
 
 
+def outdates_index(changed: Iterable[str]) -> bool:
+    return not _NOT_INDEXED.issuperset(changed)
+
+
 class Update:
     """One update of a record: open it, set the record's fields, `save` them, edit its links, and `finish`."""
 
@@ -194,12 +198,13 @@ class Update:
         emptied = () if getattr(self.args, "append", None) else self.clear
         revisions.require_read(self.record, self.args.if_revision, [name for name in replaced if name not in emptied])
 
-    def save(self) -> None:
+    def save(self, *, is_indexed_later: bool = False) -> None:
         write, may, record = self.write, self.may, self.record
         facts = {"reverted_to": self.args.revert_to} if self.args.revert_to else {}
         self.changed = revisions.save(write, record, self.before, None, **facts)
-        if set(self.changed) - _NOT_INDEXED:
-            writer.index_again(record)
+        if outdates_index(self.changed):
+            if not is_indexed_later:
+                writer.index_again(record)
             if record.type != "file":
                 written(may, record, self.written_before, record.written(), is_new=not self.args.revert_to)
         if "link" in self.clear:
@@ -222,7 +227,9 @@ class Update:
         if not write.kinds:
             return []
         relinked = not {"linked", "unlinked"}.isdisjoint(write.kinds)
-        if relinked or set(self.changed) - _NOT_ABOUT_BOXES:
+        # A task that was closed before a box was written settles that box only once it is reopened.
+        is_reopened = self.before.get("status") in CLOSED_STATUSES and not record.closed_at
+        if relinked or is_reopened or set(self.changed) - _NOT_ABOUT_BOXES:
             checkboxes.count_around(record)
         if record.type == "note":
             placements.require_room(record, unless_within=self.size_before)
@@ -230,7 +237,7 @@ class Update:
             if write.kinds - {"linked", "unlinked"} and placements.tier_of(record) == "pinned":
                 consent.require_to_change_pinned(self.may)
         record.updated_at, record.updated_by_id = write.now, write.caller.actor
-        record.save(update_fields=["updated_at", "updated_by"])
+        saving.update(record, "updated_at", "updated_by")
         if "restored" in write.kinds:
             write.notices.append(RESTORED)
         others = {"links": relinked, "tier": "shelved" in write.kinds, "paths": "paths_named" in write.kinds}

@@ -10,12 +10,14 @@ from afterchat.messages import Arg, say
 from afterchat.store import hashing, splices
 from afterchat.store.ledger import Write
 from afterchat.store.models import File, Record, Revision
-from afterchat.store.saving import insert
+from afterchat.store.saving import insert, update
 from afterchat.store.splices import State
 from afterchat.text.differences import Matcher, shared_ends
 
 # difflib takes quadratic time at worst. A larger change is shown as all of it removed and all of it added.
 _MOST_DIFFED_LINES = 2000
+# `is_archived` mirrors another table, and may be stale in a record that was read earlier.
+_SAVED_FIELDS = [field.name for field in Record._meta.concrete_fields if field.name != "is_archived"]
 
 
 def save(write: Write, record: Record, before: State | None, file: File | None = None, **facts: Any) -> list[str]:
@@ -30,7 +32,10 @@ def store(write: Write, record: Record, before: State | None, file: File | None 
     if not (changes := splices.changes(before, splices.state_of(record))):
         return {}
     facts = _advance(write, record, changes, is_new=not before)
-    record.save()
+    if before:
+        update(record, *_SAVED_FIELDS)
+    else:
+        record.save()
     if file:
         file.record = record
         file.save(force_insert=True)

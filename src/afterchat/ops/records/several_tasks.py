@@ -10,8 +10,9 @@ from afterchat.errors import AfterchatError, Forbidden, Invalid, NeedsReason, No
 from afterchat.messages import Arg, PerFace, joined, say
 from afterchat.ops.core import lookup
 from afterchat.ops.core.access import Rights, rights
-from afterchat.ops.records import checkboxes, claims, tasks
+from afterchat.ops.records import checkboxes, claims, editing, tasks
 from afterchat.schemas.tasks import UpdatedTask, UpdatedTasks, UpdateTask, UpdateTasks
+from afterchat.store.index import writer
 from afterchat.store.ledger import Write, writing
 from afterchat.store.models import Link, Record
 from afterchat.text.plurals import counted
@@ -45,6 +46,7 @@ def update_tasks(caller: Caller, args: UpdateTasks) -> UpdatedTasks:
                 closed.append(task)
         if refusals:
             raise _explained(refusals, len(results) + len(refusals), args)
+        writer.index_all_again([task for task, result in results.items() if editing.outdates_index(result.changed)])
 
         # Only now, since a task that the first one frees may be closed by this call too.
         for task in _with_consequences(closed):
@@ -63,7 +65,7 @@ def _update(write: Write, may: Rights, task: Record, args: UpdateTasks) -> tuple
     elif args.status and not args.end_claims:
         _require_unclaimed(may, task)
     with _apart(write):
-        update = tasks.apply(write, may, UpdateTask.model_construct(ref=task.ref, **change))
+        update = tasks.apply(write, may, UpdateTask.model_construct(ref=task.ref, **change), is_indexed_later=True)
         changed = update.close()
         outcome = "updated" if write.kinds else "unchanged"
         result = UpdatedTask(ref=task.ref, title=task.title, outcome=outcome, changed=changed, notices=write.notices)

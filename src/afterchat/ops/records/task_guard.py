@@ -8,8 +8,11 @@ from afterchat.ops.core.access import Rights
 from afterchat.ops.records import claims, deliveries, describe
 from afterchat.schemas.projects import Policy
 from afterchat.store.ledger import Write
-from afterchat.store.models import Delivery, Project, Record
+from afterchat.store.models import Delivery, Project, Record, Verdict
+from afterchat.store.prepared import Prepared
 from afterchat.store.splices import State
+
+_passed_verdicts = Prepared(lambda task: Verdict.objects.filter(task=task, passed=True).values_list("pk"))
 
 
 def _demands(policy: Policy) -> str:
@@ -30,11 +33,13 @@ def takes_an_admin(may: Rights, task: Record, project: Project, status: str) -> 
 
 def require_no_shortcut(may: Rights, task: Record, before: State | None, reason: str | None) -> bool:
     """Refuse an unsaved change that skips the project's checks. Returns whether a person has overridden one."""
-    policy = describe.policy(task.project, task)
     if before:
-        _require_criteria_kept(may, task, before, policy)
+        _require_criteria_kept(may, task, before)
         if before["status"] == task.status:
             return False
+    if task.status not in FINISHED_STATUSES:
+        return False
+    policy = describe.policy(task.project, task)
     if not _skips(policy, task.status):
         return False
     what = f"{task.ref if before else f'A task of {task.project_id}'} needs {_demands(policy)}"
@@ -56,13 +61,13 @@ def require_no_shortcut(may: Rights, task: Record, before: State | None, reason:
     return True
 
 
-def _require_criteria_kept(may: Rights, task: Record, before: State, policy: Policy) -> None:
+def _require_criteria_kept(may: Rights, task: Record, before: State) -> None:
     if task.acceptance == before["acceptance"]:
         return
     stays_done = task.status == "done" and before["status"] == "done"
     loses_one = any(one not in task.acceptance for one in before["acceptance"])
     reviews = event_queries.on(task).filter(facts__status="review")
-    if stays_done and _demands(policy):
+    if stays_done and _demands(describe.policy(task.project, task)):
         refusal = f"{task.ref} was accepted on the criteria that it has. Reopen it first, or create a new task."
     elif loses_one and (before["status"] == "review" or reviews.exists()):
         refusal = (
@@ -100,7 +105,8 @@ def follow(write: Write, task: Record, before: State, *, is_deleted: bool, keeps
     if task.status == before["status"] and not is_deleted:
         claims.touch(write, task)
         return
-    task.verdicts.update(passed=False)
+    if _passed_verdicts(task.pk):
+        task.verdicts.update(passed=False)
     run = claims.last_run(task)
     if not run or (run.ending and task.status == before["status"]):
         return

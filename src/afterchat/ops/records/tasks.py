@@ -101,7 +101,9 @@ def updated(caller: Caller, args: UpdateTask, *, keeps_finish: bool) -> Saved:
         return update.finish()
 
 
-def apply(write: Write, may: Rights, args: UpdateTask, *, keeps_finish: bool = False) -> editing.Update:
+def apply(
+    write: Write, may: Rights, args: UpdateTask, *, keeps_finish: bool = False, is_indexed_later: bool = False
+) -> editing.Update:
     """Make the changes to one task. The caller finishes the update."""
     update = editing.Update(write, may, "task", args, args.clear)
     task = update.record
@@ -122,7 +124,7 @@ def apply(write: Write, may: Rights, args: UpdateTask, *, keeps_finish: bool = F
         task_guard.require_fit_to_move(may, task, lookup.project_to_write(may, args.move_to))
     if neighbour := args.before or args.after:
         _reorder(write, task, lookup.live_record(may, neighbour, "task", role="order"), args)
-    update.save()
+    update.save(is_indexed_later=is_indexed_later)
     if is_override:
         write.event("check_overridden", task.ref, status=task.status)
     task_guard.follow(write, task, update.before, is_deleted=bool(args.deleted), keeps_finish=keeps_finish)

@@ -2,8 +2,9 @@
 
 import hashlib
 import re
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 from afterchat.search import analysis, chunks
 from afterchat.store.batches import batched
@@ -15,6 +16,7 @@ from afterchat.store.saving import insert, update
 # Raise it whenever analysis or chunking gives other terms. Records in an older version are indexed again.
 VERSION = 2
 _BATCH = 500
+_Row = TypeVar("_Row", Entry, Chunk)
 # Each finish has nearly the same ones, and they would be found in place of what it says.
 _CHECK_LINE = re.compile(r"\n+^\[(?:pass|unchecked)\] .*", re.MULTILINE)
 # A note's kind is among its words, so that "what did we decide" leans towards decisions.
@@ -47,7 +49,8 @@ def index_all_new(records: Sequence[tuple[Record, str]]) -> None:
 
 
 def index_entry(entry: Entry) -> None:
-    _change(entry.record, _entry_sources(entry.record, entry), [])
+    sources = dict.fromkeys(_entry_sources(entry.record, entry))
+    write_chunks([_chunk(entry.record, source) for source in sources])
 
 
 def index_again(record: Record, *, checking: bool = False) -> None:
@@ -55,27 +58,51 @@ def index_again(record: Record, *, checking: bool = False) -> None:
 
     With `checking`, the others are analysed too, and mended in place, which keeps their vectors.
     """
-    old_id = Origin.objects.filter(record=record).values_list("source_id", flat=True).first() or ""
-    sources = list(_own_sources(record, old_id))
-    for entry in record.entries.all():
-        sources += _entry_sources(record, entry)
-    wanted = {} if record.purged_at else {source.digest(): source for source in sources}
+    _index_batch_again([record], checking=checking)
+
+
+def index_all_again(records: Sequence[Record]) -> None:
+    """Like `index_again`, for many records in a few statements."""
+    for batch in batched(records, _BATCH):
+        _index_batch_again(batch, checking=False)
+
+
+def _index_batch_again(records: Sequence[Record], *, checking: bool) -> None:
+    ids = [record.pk for record in records]
+    old_ids = dict(Origin.objects.filter(record__in=ids).order_by("-pk").values_list("record", "source_id"))
+    entries = _by_record(Entry.objects.filter(record__in=ids))
+    stored = _by_record(Chunk.objects.filter(record__in=ids, place=None).only("digest", "record"))
+    new = []
     stale = []
-    checking = checking or record.index_version < VERSION
-    own = record.chunks.filter(place=None)
-    for chunk in own if checking else own.only("digest", "record"):
-        if not (source := wanted.pop(chunk.digest, None)):
-            stale.append(chunk.pk)
-        elif checking:
-            _mend(chunk, _chunk(record, source))
-    _change(record, wanted.values(), stale)
-    Tag.objects.filter(record=record).delete()
-    _add_tags([record])
-    if record.type == "file" and checking and (record.index_version < VERSION or _has_lost_rows(record)):
-        start_text_again(record)
-    if record.index_version < VERSION:
-        record.index_version = VERSION
-        record.save(update_fields=["index_version"])
+    for record in records:
+        sources = list(_own_sources(record, old_ids.get(record.pk, "")))
+        for entry in entries[record.pk]:
+            sources += _entry_sources(record, entry)
+        wanted = {} if record.purged_at else {source.digest(): source for source in sources}
+        is_checked = checking or record.index_version < VERSION
+        for chunk in record.chunks.filter(place=None) if is_checked else stored[record.pk]:
+            if not (source := wanted.pop(chunk.digest, None)):
+                stale.append(chunk.pk)
+            elif is_checked:
+                _mend(chunk, _chunk(record, source))
+        new += [_chunk(record, source) for source in wanted.values()]
+    write_chunks(new, stale)
+    Tag.objects.filter(record__in=ids).delete()
+    _add_tags(records)
+    for record in records:
+        is_outdated = record.index_version < VERSION
+        if record.type == "file" and (is_outdated or (checking and _has_lost_rows(record))):
+            start_text_again(record)
+        if is_outdated:
+            record.index_version = VERSION
+            record.save(update_fields=["index_version"])
+
+
+def _by_record(rows: Iterable[_Row]) -> defaultdict[int, list[_Row]]:
+    found = defaultdict(list)
+    for row in rows:
+        found[row.record_id].append(row)
+    return found
 
 
 def _has_lost_rows(record: Record) -> bool:
@@ -111,10 +138,6 @@ def _entry_sources(record: Record, entry: Entry) -> Iterator[_Source]:
 
 def _add_tags(records: Iterable[Record]) -> None:
     insert([Tag(record=record, name=name) for record in records for name in record.tags])
-
-
-def _change(record: Record, added: Iterable[_Source], removed: Sequence[int]) -> None:
-    write_chunks([_chunk(record, source) for source in dict.fromkeys(added)], removed)
 
 
 def write_chunks(new: Sequence[Chunk], removed: Sequence[int] = ()) -> None:
