@@ -90,3 +90,11 @@ def test_an_emptied_setting_is_cleared_or_refused(owner):
         assert owner.read("SHOP").policy.verify == "make test"
         person.submit("/settings/projects/SHOP", **filled, verify=" ")
         assert owner.read("SHOP").policy.verify is None
+
+
+def test_a_form_says_beforehand_that_a_reader_cannot_save(owner):
+    note = owner.note()
+    with serving("--no-runner") as server, browser(server, owner.new_person("ada", reader="SHOP")) as ada:
+        assert "You may only read SHOP" in ada.get(f"/edit/{note}").text
+        owner.grant_user(name="ada", writer="SHOP")
+        assert "You may only read" not in ada.get(f"/edit/{note}").text

@@ -65,6 +65,7 @@ def test_a_long_queue_keeps_the_readers_place_and_shows_a_new_task(owner):
         page.locator("#mover").get_by_role("button", name="Dropped").click()
         page.get_by_label("Reason").fill("Not needed")
         page.keyboard.press("Enter")
+        expect(page.locator("#toasts")).to_contain_text(f"{refs[19]} is now dropped.")
         expect(page.locator(f"#card-{refs[19]}")).to_have_count(0)
         expect(page.locator(f"#open-{refs[21]}")).to_be_focused()
 
@@ -108,8 +109,15 @@ def test_several_tasks_are_selected_and_changed_at_once(owner, codex):
         owner.task("The twenty-first")
         page.goto("/board?project=SHOP")
         page.focus(f"#open-{refs[3]}")
-        page.keyboard.press("a")
-        expect(count).to_have_text("21 tasks selected")
+        held = []
+        page.route("**/board?*todo=*", lambda route: held.append(route), times=1)
+        with page.expect_request("**/board?*todo=*"):
+            page.keyboard.type("xas")
+        expect(count).to_have_text("Selecting…")
+        expect(dialog).to_be_hidden()
+        held[0].continue_()
+        expect(dialog).to_contain_text("Change 21 tasks")
+        dialog.get_by_role("button", name="Cancel").click()
         page.keyboard.type("xs")
         dialog.get_by_label("Add tags").fill("later")
         dialog.get_by_label("Assign to").fill("codex")

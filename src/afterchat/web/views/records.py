@@ -42,9 +42,17 @@ _CHANGED = {
     "file": (*_SHARED, "name"),
 }
 _ELSEWHERE = {"credential": "/settings/credentials", "runner": "/settings/runners"}
+_WITH_A_STATUS = {
+    "backlog": "in Backlog",
+    "todo": "in To do",
+    "doing": "in Doing",
+    "review": "in review",
+    "done": "done",
+    "dropped": "dropped",
+}
 _IN_A_TIER = {"pinned": "pinned", "desk": "on the desk", "archive": "archived"}
 _TIMELINE = 50
-_OFFERED_ASSIGNEES = 6
+_OFFERED_ASSIGNEES = 4
 _UNSHOWN = ("task_reordered", "linked", "unlinked", "harness_step")
 
 
@@ -112,7 +120,8 @@ def _matches(request: HttpRequest, record: RecordDetail, entry: int | None) -> h
 
 
 def _routing(request: HttpRequest, task: RecordDetail) -> dict[str, Any]:
-    context = {"assignees": call(request, "list_assignees", project=task.project).names[:_OFFERED_ASSIGNEES]}
+    names = call(request, "list_assignees", project=task.project).names
+    context = {"assignees": names, "likely_assignees": names[:_OFFERED_ASSIGNEES]}
     if through := number(request, "release"):
         preview = call(request, "preview_release", refs=[task.ref], through=through)
         edits = [(one, diff_rows(visible(one.diff))) for one in preview.changes]
@@ -203,7 +212,7 @@ def _confirmation(result: Any, given: dict[str, str]) -> str:
     if "tier" in given and result.tier:
         return f"{result.ref} is {_IN_A_TIER[result.tier]}."
     if "status" in result.changed:
-        return f"{result.ref} is now in {result.status.replace('todo', 'to do')}."
+        return f"{result.ref} is now {_WITH_A_STATUS[result.status]}."
     return "Your comment is added." if "comment" in given else f"{result.ref} is saved."
 
 

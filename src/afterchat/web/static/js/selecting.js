@@ -9,6 +9,8 @@ const PATH = "/tasks/change";
 // By ref, since a live update may make a task's box anew.
 const selected = new Set();
 let lastRef = null;
+// While "Select all" waits for the rest of a list.
+let loading = null;
 
 const boxesIn = (within) => $$("[data-selects]", within);
 const boxOf = (ref) => document.getElementById(`select-${ref}`);
@@ -18,11 +20,11 @@ function show() {
   const bar = $("#selection");
   if (!bar) return;
   for (const box of boxesIn(document)) box.checked = selected.has(box.value);
-  bar.hidden = !selected.size;
-  $("output", bar).textContent = `${tasks(selected.size)} selected`;
+  bar.hidden = !selected.size && !loading;
+  $("output", bar).textContent = loading ? "Selecting…" : `${tasks(selected.size)} selected`;
   const list = boxOf(lastRef) && listOf(boxOf(lastRef));
   const all = $("[data-selects-all]", bar);
-  all.hidden = !list || (!hasMore(list) && boxesIn(list).every((box) => box.checked));
+  all.hidden = !list || Boolean(loading) || (!hasMore(list) && boxesIn(list).every((box) => box.checked));
   if (list) all.textContent = list.dataset.selectAll;
 }
 
@@ -38,21 +40,32 @@ function select(box, isSelected, isRange) {
 
 async function selectAll(list) {
   const most = Number($("#selection").dataset.atOnce);
-  if (hasMore(list)) await showMore(list, most);
-  if (!list.isConnected) return;
+  if (hasMore(list)) {
+    const ours = showMore(list, most);
+    loading = ours;
+    show();
+    await ours;
+    // The selection was given up meanwhile.
+    if (loading !== ours) return;
+    loading = null;
+  }
+  if (!list.isConnected) return show();
   for (const { value } of boxesIn(list).slice(0, most)) selected.add(value);
   show();
 }
 
 // The bar goes, and must not take the focus with it.
 function keepOnly(refs) {
+  loading = null;
   selected.clear();
   for (const ref of refs) selected.add(ref);
   if (document.activeElement.closest("#selection")) boxOf(lastRef)?.focus({ preventScroll: true });
   show();
 }
 
-function openDialog() {
+async function openDialog() {
+  // Or the dialog would name a few tasks, and then change hundreds.
+  await loading;
   if (!selected.size) return;
   $("#several-title").textContent = `Change ${tasks(selected.size)}`;
   $("#several-refusal").replaceChildren();
