@@ -126,6 +126,14 @@ def test_several_tasks_are_selected_and_changed_at_once(owner, codex):
         expect(page.locator(f"#open-{refs[3]}")).to_be_focused()
         assert len(owner.listed(tags="later", assignee="codex")) == 20
 
+        boxed = [owner.task(title, context="- [ ] Tell the team", priority="urgent") for title in ("One", "Two")]
+        for ref in boxed:
+            page.get_by_label(f"Select {ref}", exact=True).click()
+        page.keyboard.press("s")
+        dialog.get_by_label("New status").select_option("done")
+        dialog.get_by_role("button", name="Change").click()
+        expect(page.locator("#toasts")).to_contain_text(f"still in the briefing: {', '.join(boxed)}.")
+
 
 def test_the_edit_page_keeps_the_caret_and_tells_what_happened_meanwhile(owner, codex):
     note, task = owner.note("Ports", body="Web: 80\n" * 60, tags="net"), owner.task()

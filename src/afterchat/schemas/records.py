@@ -29,6 +29,7 @@ LinkName = Literal[
 ]
 
 RESTORED = "It is restored."
+HAS_LOOSE_ENDS = "The task stays in the briefing for its loose ends"
 
 
 class CodeOut(Out):

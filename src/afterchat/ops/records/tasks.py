@@ -24,7 +24,7 @@ from afterchat.ops.records import (
     task_guard,
 )
 from afterchat.schemas.fields import unnumbered
-from afterchat.schemas.records import Item, Saved
+from afterchat.schemas.records import HAS_LOOSE_ENDS, Item, Saved
 from afterchat.schemas.tasks import CreateTask, NewTask, UpdateTask
 from afterchat.store import engine
 from afterchat.store.ledger import Write, writing
@@ -231,7 +231,7 @@ def tell_what_follows(write: Write, may: Rights, task: Record) -> None:
         listed += f"; and {len(ends) - _MOST_NAMED} more"
     link = PerFace(f"link={task.ref}", cli=f"--link {task.ref}", web=f"link it to {task.ref}")
     how = say("Resolve each one. For a checkbox, you can create a task with its text as the title, and {}.", link)
-    write.notices.append(say("The task stays in the briefing for its loose ends{}. {}", listed, how))
+    write.notices.append(say("{}{}. {}", HAS_LOOSE_ENDS, listed, how))
 
 
 def _freed_by(task: Record, seen: QuerySet[Record]) -> list[str]:

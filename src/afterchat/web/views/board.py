@@ -12,11 +12,12 @@ from afterchat.background import looking
 from afterchat.domain import refs
 from afterchat.domain.limits import PAGE_ITEMS, TASKS_AT_ONCE
 from afterchat.domain.names import NOBODY
-from afterchat.domain.vocabulary import OPEN_STATUSES
+from afterchat.domain.vocabulary import OPEN_STATUSES, some_of
 from afterchat.errors import Invalid, NotFound
 from afterchat.messages import say
 from afterchat.schemas.reading import Listing, ListItems
-from afterchat.schemas.records import Item
+from afterchat.schemas.records import HAS_LOOSE_ENDS, Item
+from afterchat.schemas.tasks import UpdatedTask
 from afterchat.text.plurals import counted
 from afterchat.web import answers
 from afterchat.web.calls import asked, call, number, posted
@@ -28,6 +29,7 @@ _CARDS, _ROWS, _MORE = 20, 50, 100
 # So many tasks are seen without scrolling away from the field in which new ones are typed.
 _IN_SIGHT = 4
 _MOST_LIFTED = 10
+_MOST_NAMED = 5
 _LIFTED_FOR = timedelta(minutes=15)
 # The statuses that a task can be given as it is added, with the usual one first.
 _OF_A_NEW_TASK = {"open": "todo", "all": "todo", "todo": "todo", "backlog": "backlog", "doing": "doing"}
@@ -133,5 +135,20 @@ def change_several(request: HttpRequest) -> HttpResponse:
     said = f"Changed {counted(len(changed), 'task')}."
     if unchanged := len(result.tasks) - len(changed):
         said += f" {unchanged:,} needed no change."
-    notices = [say("{}: {}", task.ref, notice) for task in result.tasks for notice in task.notices]
-    return answers.done(request, said, [*result.notices, *notices])
+    return answers.done(request, said, [*result.notices, *_notices_of(result.tasks)])
+
+
+def _notices_of(changed: list[UpdatedTask]) -> list[str]:
+    """Loose ends are told of once, or their long lists would crowd out the rest, such as an ended claim."""
+    notices: list[str] = []
+    loose = []
+    for task in changed:
+        for notice in task.notices:
+            if notice.startswith(HAS_LOOSE_ENDS):
+                loose.append(task.ref)
+            else:
+                notices.append(say("{}: {}", task.ref, notice))
+    if loose:
+        named = some_of(loose, _MOST_NAMED)
+        notices.insert(0, f"Closed with loose ends, and still in the briefing: {named}. The Memory page lists them.")
+    return notices
