@@ -213,10 +213,10 @@ def test_a_dispatcher_that_is_stopped_goes_on_with_the_same_budget(night):
     task = night.task(f"{until('go')}; {WORK}")
     service("install", "dispatch", task, "--max-minutes", "30", *night.usual)
     with started(file_of("dispatch-shop")) as dispatcher:
-        next(line for line in dispatcher.stdout if task in line and "Job 1, by" not in line)
+        next(line for line in dispatcher.stdout if task in line and "(builder: " not in line)
         dispatcher.terminate()
         said = dispatcher.communicate(timeout=60)[0]
     assert dispatcher.returncode == 0, said
     night.allow("go")
-    assert "and with its budgets" in run_to_its_end(file_of("dispatch-shop"))
+    assert "The limits of time and cost count from then" in run_to_its_end(file_of("dispatch-shop"))
     assert night.outcomes() == {task: "done"}

@@ -1,6 +1,7 @@
 """The dispatcher as a real process. What it may take is tested without one, in tests/ops/test_dispatch_queue.py."""
 
 import json
+import signal
 import time
 
 import psutil
@@ -28,6 +29,38 @@ def test_each_task_has_a_branch_from_main_or_from_the_work_that_it_waits_on(nigh
     assert night.files(night.run_of(last).branch) == ["README", *(f"{ref}.txt" for ref in (first, second, last))]
     assert set(night.outcomes().values()) == {"done"}
     assert git(night.top, "rev-parse", "main") == main
+
+
+def test_a_parked_task_names_the_check_that_failed_and_is_tried_again_without_empty_commits(night, owner):
+    owner.update_project(key="SHOP", verify="echo Starting; sh tests.sh")
+    task = night.task()
+    done = night.dispatch("--ready", "--once", "--plateau", 1, exits=1)
+    output = night.run_of(task).rounds[-1].output
+    for said in (done.stdout, owner.text("history", summary=True), owner.list_waiting().stalled[0].why):
+        assert "the verify command failed. `echo Starting; sh tests.sh` exited" in said
+        assert "tests.sh: No such file" in said and f"`afterchat show {output}`" in said
+    assert f"To try again, fix the cause and run `afterchat task release {task}`" in done.stdout
+    assert "changed no file" in done.stderr and "--allow" not in done.stderr
+    assert "had reported" not in owner.text("get", refs=task)
+
+    owner.update_project(key="SHOP", verify="true")
+    assert owner.preview_release(refs=[task]).is_retry
+    assert "released for another try" in owner.text("release_task", refs=[task])
+    night.dispatch("--ready", "--once")
+    run = night.run_of(task)
+    assert (len(run.rounds), run.best) == (3, 3)
+    assert git(night.top, "rev-list", "--count", f"main..{run.branch}") == "1"
+    afterchat("harness", "take", task, "--round", 2, cwd=night.top, env=night.env)
+    assert (night.top / f"{task}.txt").exists()
+
+
+def test_ctrl_c_is_acknowledged_once(night):
+    night.task(until("never"))
+    with night.dispatching("--ready") as dispatcher:
+        eventually(night.built)
+        dispatcher.send_signal(signal.SIGINT)
+        dispatcher.wait(60)
+    assert night.said().count("Aborted!") == 1
 
 
 def test_a_dry_run_shows_the_order_and_writes_nothing(night, owner, codex):

@@ -133,7 +133,7 @@ def test_what_needs_a_person_stops_the_run_and_their_word_lets_it_go_on(shop, ow
             in afterchat("harness", "run", task, *shop.roles, "--no-contract", "--rubric", "none", exits=1).stderr
         )
         owner.log_work(kind="answer", task=task, text="C major")
-        assert "waits for a person" in afterchat("harness", "resume", exits=1).stdout
+        assert "needs a person's answer or review" in afterchat("harness", "resume", exits=1).stdout
         owner.log_work(kind="answer", task=task, text="I have heard it")
         afterchat("harness", "resume")
     assert [one["step"] for one in shop.turns()] == ["build", "build", "review", "review"]

@@ -37,7 +37,7 @@ def test_a_round_that_failed_is_neither_offered_nor_taken_unless_it_is_named(sho
     assert "has passed, so nothing was taken" in shop.harness("take", exits=1)
     assert not (shop.top / "answer").exists()
 
-    assert "though it did not pass: finish refused (verify)" in shop.harness("take", "--round", 1)
+    assert "though it did not pass: the verify command failed" in shop.harness("take", "--round", 1)
     assert (shop.top / "answer").read_text() == "41\n"
     assert "The best is round 2" in shop.harness("resume", "--max-rounds", 2)
 

@@ -84,7 +84,7 @@ def test_each_link_leads_to_its_control_and_says_when_the_matter_is_settled(owne
         follow(page, links["stop", parked])
         assert faults(page) == []
         at_hand(page.get_by_role("link", name="Try again…")).tap()
-        at_hand(button(page, "Release")).tap()
+        at_hand(button(page, "Try again")).tap()
         expect(page.locator("#toasts")).to_contain_text("is released")
         for label in ("Status", "Priority", "Assignee"):
             at_hand(page.get_by_label(label, exact=True))

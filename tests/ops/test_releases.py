@@ -174,7 +174,8 @@ def test_a_merged_task_keeps_its_routing_and_loses_its_release(owner, why, store
 
 def test_the_commands_release_and_grant(owner, codex, why):
     ref = codex.task(context="Run this")
-    assert "> +Run this" in command("task", "release", ref, "--dry-run")
+    shown = command("task", "release", ref, "--dry-run")
+    assert "> Context:\n  >   Run this" in shown and "@@" not in shown
     assert "--as-owner" in command("task", "release", ref, exits=1)
     command("--as-owner", "agent", "grant", "codex", "--dispatch")
     assert why(ref) is None

@@ -267,7 +267,11 @@ def job(file: Path) -> None:
 
     _stop_at_signals()
     store = base.store() if config.server_url() else WarmStore(base.store())
-    status = worker.work(Desk(store, _top(), output.RunProgress(None)), file)
+    try:
+        status = worker.work(Desk(store, _top(), output.RunProgress(None)), file)
+    except KeyboardInterrupt:
+        # The dispatcher repeats what a job prints, and says "Aborted!" itself.
+        status = 1
     click.get_current_context().exit(status)
 
 

@@ -126,6 +126,8 @@ def drop(ref: str, why: str | None, reason: str | None) -> None:
 def release(refs: tuple[str, ...], dry_run: bool) -> None:
     """Let a dispatcher run tasks that an agent wrote or changed. It shows the changes, and asks.
 
+    Releasing a parked task tries it again.
+
     Their open subtasks are released too. A release is needed after an agent changes a task's text, criteria, assignee,
     scope, parent or blockers, reopens it, comments or works on it, or answers its question. It is not needed for
     priority, tags or dates, or for the dispatcher's own runs. Editing the task yourself does not release it.
@@ -137,7 +139,8 @@ def release(refs: tuple[str, ...], dry_run: bool) -> None:
         output.show(preview)
         return
     output.show_before_asking(preview)
-    run("release_task", {"refs": refs, "through": preview.through}, question="Let a dispatcher run this?")
+    question = "Let a dispatcher try this again?" if preview.is_retry else "Let a dispatcher run this?"
+    run("release_task", {"refs": refs, "through": preview.through}, question=question)
 
 
 records.add_shared_commands(task, "task")

@@ -14,7 +14,7 @@ from afterchat.dispatch.worker import OUT_OF_DATE, Job
 from afterchat.domain import limits, scopes
 from afterchat.domain.harness_words import WHY, NightEnding
 from afterchat.errors import AfterchatError, Conflict, Forbidden, NotFound, Refused, Unavailable
-from afterchat.harness import loop, processes, roles
+from afterchat.harness import loop, presets, processes, roles
 from afterchat.harness.options import Shift
 from afterchat.harness.run import Desk
 from afterchat.harness.usage_limits import UsageLimits
@@ -103,7 +103,10 @@ class Dispatcher:
             self._wait()
 
     def _going_on(self) -> str:
-        return f", continuing the night that began at {lines.when(self.night.started_at)}, and with its budgets"
+        going_on = f", continuing the work that began at {lines.when(self.night.started_at)}"
+        if self.orders.max_minutes or self.orders.max_cost:
+            return f"{going_on}. The limits of time and cost count from then"
+        return going_on
 
     def _is_late(self) -> bool:
         return self.deadline is not None and time.time() >= self.deadline
@@ -206,7 +209,9 @@ class Dispatcher:
                 # The task may have been deleted since the queue was read. That is no reason to end the others.
                 self.held[one.task.ref] = str(error)
                 continue
-            self.desk.say(f"{job.task}: {lines.clip(one.task.title, 60)}, by {roles.label(job.options.builder or '')}")
+            builder = job.options.builder or ""
+            name = roles.label(builder) if presets.preset_in(builder)[0] else "your own command"
+            self.desk.say(f"{job.task}: starting {lines.clip(one.task.title, 60)!r} (builder: {name})")
             self.running[job.task] = Running.started(self.folder, job, self.identity)
 
     def _job_for(self, one: Queued, queue: DispatchQueue, unsettled: set[str]) -> Job:

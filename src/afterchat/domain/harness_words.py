@@ -41,7 +41,7 @@ WHY: dict[Why, str] = {
     "rounds": "it reached the limit of rounds",
     "time": "it reached the limit of time",
     "cost": "it reached the limit of cost",
-    "person": "a question or a criterion waits for a person",
+    "person": "it needs a person's answer or review",
     "closed": "somebody else closed the task",
     "failed": "a role or a step kept failing",
     "interrupted": "it was interrupted",

@@ -8,7 +8,7 @@ from afterchat.domain import long_texts
 from afterchat.domain.harness_words import Progress, Why
 from afterchat.domain.vocabulary import CLOSING_OUTCOMES
 from afterchat.errors import Refused
-from afterchat.harness import brief, checkouts, claiming, contract, groundwork, processes
+from afterchat.harness import brief, checkouts, claiming, contract, failures, groundwork, presets, processes
 from afterchat.harness.replies import Reply, uncited
 from afterchat.harness.run import Run, Stop
 from afterchat.local import git
@@ -68,7 +68,11 @@ class Rounds:
             last = self.all()[-1]
             summary = in_words.round_line(last)
             self.desk.say(summary)
-            self.run.worktree.annotate(last.commit or "HEAD", summary)
+            if failure := failures.of_the_command(last):
+                self.desk.say(f"  {failure}")
+            # Until a round changes something, its commit is somebody else's.
+            if last.commit != self._first_commit():
+                self.run.worktree.annotate(last.commit or "HEAD", summary)
 
     def _ending(self, rounds: list[HarnessRound]) -> Why | None:
         task = self.desk.read(self.task)
@@ -87,10 +91,10 @@ class Rounds:
             raise Stop("person", f"Answer the open question of {self.task} ({asked}).")
         rounds = [one for one in rounds if one.number > self.run.options.rounds_before]
         if len(rounds) >= self.run.options.max_rounds:
-            raise Stop("rounds")
+            raise Stop("rounds", failures.of_the_last_round(last) if last else "")
         best = max(rounds, key=lambda one: one.merit, default=None)
         if best and self.run.options.plateau and rounds[-1].number - best.number >= self.run.options.plateau:
-            raise Stop("plateau")
+            raise Stop("plateau", failures.of_the_last_round(rounds[-1]))
         return None
 
     def _require_open(self, task: Any) -> None:
@@ -153,9 +157,14 @@ class Rounds:
         run.log(task, "build", "done", reply, round=number, agent=self.builder.agent)
         if not (run.worktree.differs_from(before.commit) or self._questions()):
             said = f" It said: {lines.clip(reply.text, 200)}\n " if reply.text else ""
-            self.desk.say(
-                f" {said} It changed no file. If its client denied the edits, start the run with --allow edits."
-            )
+            self.desk.say(f" {said} The builder changed no file.{self._hint_at_permissions()}")
+
+    def _hint_at_permissions(self) -> str:
+        """Only a preset is given --allow, and a builder that has changed files before does not lack it."""
+        is_preset = presets.preset_in(self.builder.command)[0]
+        if not is_preset or self.run.options.allow != "own" or self.run.worktree.differs_from(self._first_commit()):
+            return ""
+        return " If its client denied the edits, start the run with --allow edits."
 
     def _build_turn(self, number: int) -> str:
         return f"build-{number}" + "-again" * len(self.run.steps(self.task, "build", "outdated", number=number))
@@ -235,7 +244,9 @@ class Rounds:
     def _hand_over(self, failed: list[str], refusal: str, report: str) -> None:
         """Give the task back after a refusal. One that waits for an answer is left blocked, with its question."""
         run, task, agent = self.run, self.task, self.builder.agent
-        parts = [f"The finish was refused.\n{refusal}", f"The builder had reported: {report}"]
+        parts = [f"The finish was refused: {in_words.checks(failed)}.\n{refusal}"]
+        if report:
+            parts.append(f"The builder had reported: {report}")
         if "questions" not in failed:
             next_action = "Fix what failed."
             if "changes" in failed:

@@ -133,7 +133,7 @@ class Worktree:
         return self._git("rev-parse", "HEAD")
 
     def commit(self, message: str, author: str, number: int) -> None:
-        """Commit a round. Doing it again after a kill makes no second commit."""
+        """Commit what a round has changed, if anything. So doing it again after a kill makes no second commit."""
         self._uncommit_copies()
         self._absorb_repositories()
         self._git("add", "--all")
@@ -145,7 +145,9 @@ class Worktree:
             self._git("update-ref", f"refs/heads/{self.branch}", head)
         self._git("symbolic-ref", "HEAD", f"refs/heads/{self.branch}")
         has_changes = bool(self._git("status", "--porcelain", "--untracked-files=no"))
-        if has_changes or self._git("log", "-1", "--format=%s") != message.partition("\n")[0]:
+        # Only a commit concludes these, even if they change no file.
+        half_done = ("MERGE_HEAD", "CHERRY_PICK_HEAD", "REVERT_HEAD")
+        if has_changes or any(checkouts.commit_of(self.path, name) for name in half_done):
             self._git("commit", "--allow-empty", "--message", message, author=author)
         # A builder that changes direction may leave this commit behind, and it can still be taken.
         self._git("update-ref", f"refs/afterchat/{self.branch}/{number}", "HEAD")

@@ -104,8 +104,11 @@ def _account(found: Account, most: int) -> str:
         text += [f"  {heading}:", *map(_row, rows)]
         if more:
             text.append(f"    And {more:,} more, which a list of the tasks shows.")
-    if stuck := [one.task.ref for one in found.tasks if one.needs_release]:
-        text.append(f"  `afterchat task release {' '.join(stuck[:20])}` lets a dispatcher try.")
+    stuck = [one for one in found.tasks if one.needs_release]
+    if failed := [one.task.ref for one in stuck if one.outcome == "parked"]:
+        text.append(f"  To try again, fix the cause and run `afterchat task release {' '.join(failed[:20])}`.")
+    if unread := [one.task.ref for one in stuck if one.outcome != "parked"]:
+        text.append(f"  `afterchat task release {' '.join(unread[:20])}` lets a dispatcher start.")
     if any(one.outcome == "done" and one.task.merge for one in found.tasks):
         text.append("  `afterchat land --all` merges what is done.")
     return "\n".join(text)

@@ -11,6 +11,16 @@ RESULTS = {
     "outdated": "ended, but the task was changed meanwhile",
     "no_answer": "ended without its answer",
 }
+_CHECK_RESULTS = {"done": "passed", "refused": "not all passed"}
+_FAILED_CHECKS = {
+    "verify": "the verify command failed",
+    "verify_clean": "the verify command changed files",
+    "questions": "a question is open",
+    "changes": "no file was changed for this task",
+    "no_change": "files were changed after all",
+    "scope": "files outside the task's scope were changed",
+    "subtasks": "a subtask is open or not merged",
+}
 _HOW_TO_RESUME: dict[str | None, str] = {
     None: ", if it was killed",
     "rounds": ", with a higher --max-rounds",
@@ -49,10 +59,12 @@ def state(run: HarnessRun) -> str:
 
 
 def step(one: HarnessStep) -> str:
-    what = f"round {one.round} {one.step}" if one.round else one.step
+    # The step runs every check of a finish, and "verify" would blame the verify command for any of them.
+    name, results = ("checks", _CHECK_RESULTS) if one.step == "verify" else (one.step, RESULTS)
+    what = f"round {one.round} {name}" if one.round else name
     by = f" by {one.agent}" if one.agent else ""
     code = f" with exit code {one.exit_code}" if one.result == "crash" and one.exit_code else ""
-    line = f"{one.task} {what}{by}: {RESULTS.get(one.result, one.result)}{code}{lines.aside(one.note)}"
+    line = f"{one.task} {what}{by}: {results.get(one.result, one.result)}{code}{lines.aside(one.note)}"
     if one.unobservable:
         line += f"; it cannot observe criterion {', '.join(map(str, one.unobservable))}"
     if one.edited:
@@ -60,11 +72,15 @@ def step(one: HarnessStep) -> str:
     return line
 
 
+def checks(failed: list[str]) -> str:
+    return ", and ".join(_FAILED_CHECKS.get(name, f"the {name} check failed") for name in dict.fromkeys(failed))
+
+
 def outcome(one: HarnessRound | None) -> str:
     if not one or one.is_finished is None:
         return "not finished"
     if not one.is_finished:
-        return f"finish refused ({', '.join(one.failed_checks)})"
+        return checks(one.failed_checks)
     proof = "verified" if one.proof == "verified" else "passed --verify" if one.output else "unverified"
     if one.proof in ("check_changed", "no_change", "no_code"):
         proof = one.proof.replace("_", " ")

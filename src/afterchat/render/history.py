@@ -10,6 +10,7 @@ from afterchat.schemas.history import MOST_COUNTED, EventOut, Events, GitOut, St
 from afterchat.text.plurals import counted
 
 _MOST_UNFINISHED = 10
+_DEEDS = {"question_opened": "question asked", "question_resolved": "question answered"}
 _RIGHTS = ("write", "read", "admin", "writer", "reader", "credentials", "runners", "allowed", "disallowed")
 
 
@@ -181,7 +182,8 @@ def story(found: Story) -> str:
             continue
         is_plain = event.kind == "task_started" or (event.kind == "task_finished" and "entry" not in event.facts)
         about = f" ({details(event)})" if is_plain else _about(event)
-        rows.append(f"{event.kind.removeprefix('task_')} by {event.actor}, {age(event.time)}{about}")
+        deed = _DEEDS.get(event.kind) or event.kind.removeprefix("task_").replace("_", " ")
+        rows.append(f"{deed} by {event.actor}, {age(event.time)}{about}")
     if found.task.run and found.task.run.state != "ended":
         rows.append(work.whereabouts(found.task.run))
     totals = []

@@ -29,19 +29,24 @@ def mark(found: Mark) -> str:
     if not (moved := found.movement):
         return f"{text}; no checkout of it is here to compare"
     ahead, behind = counted(moved.ahead, "commit"), counted(moved.behind, "commit")
-    apart = f"{ahead} ahead of it and {moved.behind} behind" if moved.ahead or moved.behind else "at the same commit"
-    further = f"; its own has advanced by {moved.its_branch_ahead}" if moved.its_branch_ahead else ""
+    differences = [f"lacks {behind} of that work"] if moved.behind else []
+    if moved.ahead:
+        differences.append(f"has {counted(moved.ahead, 'other commit')}")
+    apart = " and ".join(differences) or "is at the same commit"
+    further = ""
+    if moved.its_branch_ahead:
+        further = f"; the work's branch has gained {counted(moved.its_branch_ahead, 'commit')} since"
     there = (
         f"; the work was in {lines.clip(found.worktree, 200)}" if found.worktree and not moved.is_same_worktree else ""
     )
     since = {
-        "exact": "exact, the same commit",
-        "advanced": f"advanced by {ahead}",
-        "diverged": f"diverged, {ahead} ahead of it and {behind} behind",
-        "other_branch": f"another branch, {lines.commit(moved.branch, moved.head)}, {apart}{further}{there}",
-        "unknown": "diverged or not fetched, as this checkout lacks that commit",
+        "exact": "is at that exact commit",
+        "advanced": f"has advanced by {ahead}",
+        "diverged": f"has diverged: it {apart}",
+        "other_branch": f"is on {lines.commit(moved.branch, moved.head)}, which {apart}{further}{there}",
+        "unknown": "lacks that commit, so it has diverged or needs a fetch",
     }
-    return f"{text}; git since: {since[moved.state]}"
+    return f"{text}; this checkout {since[moved.state]}"
 
 
 def whereabouts(run: RunOut) -> str:

@@ -30,6 +30,7 @@ class ReleasedTask(Out):
     title: str
     status: str
     unreleased: str | None = Field(description="Why it was not released before this call, if it was not.")
+    is_retry: bool = Field(False, description="Whether its last run stopped unfinished, so that it is tried again.")
 
 
 class ChangedOrders(Out):
@@ -37,6 +38,7 @@ class ChangedOrders(Out):
     change: str = Field(description="What was done, and by whom.")
     time: datetime
     diff: str = Field("", description="Of the task's fields, from before the first such edit until now.")
+    is_new: bool = Field(False, description="Whether the diff adds the whole task.")
     text: str = Field("", description="Of a comment, instructions or an answer.")
 
 
@@ -46,3 +48,8 @@ class Release(Out):
     through: int = Field(description="The last event that was looked at.")
     changed_since: str | None = Field(None, description="In a preview with `through`: what was changed after that.")
     applied: bool
+
+    @property
+    def is_retry(self) -> bool:
+        """Whether there is nothing new to vouch for, and the release only asks for another try."""
+        return not self.changes and any(task.is_retry for task in self.tasks)

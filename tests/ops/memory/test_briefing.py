@@ -99,7 +99,7 @@ def test_with_a_full_page_in_russian_the_handover_the_questions_and_all_desk_tit
         *titles,
         "готов наполовину",
         "Проверить откат",
-        "git since: exact",
+        "this checkout is at that exact commit",
         "may write to SHOP",
         "Today is 20",
     ]

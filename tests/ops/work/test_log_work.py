@@ -59,15 +59,15 @@ def advance(shop):
 @pytest.mark.parametrize(
     ("move", "words"),
     [
-        (lambda shop: write(shop, "a"), "exact"),
-        (lambda shop: git(shop, "checkout", "--detach"), "exact"),
-        (advance, "advanced by 2 commits"),
+        (lambda shop: write(shop, "a"), "is at that exact commit"),
+        (lambda shop: git(shop, "checkout", "--detach"), "is at that exact commit"),
+        (advance, "has advanced by 2 commits"),
         (
             lambda shop: git(shop, "commit", "--amend", "-m", "Other"),
-            "diverged, 1 commit ahead of it and 1 commit behind",
+            "has diverged: it lacks 1 commit of that work and has 1 other commit",
         ),
-        (lambda shop: git(shop, "reset", "--hard", "HEAD~"), "diverged, 0 commits ahead of it and 1 commit behind"),
-        (lambda shop: git(shop, "checkout", "-b", "Řím"), "another branch, Řím@"),
+        (lambda shop: git(shop, "reset", "--hard", "HEAD~"), "has diverged: it lacks 1 commit of that work"),
+        (lambda shop: git(shop, "checkout", "-b", "Řím"), "is on Řím@"),
     ],
 )
 def test_a_handover_says_how_old_it_is_and_how_git_has_moved(builder, shop, move, words):
@@ -80,7 +80,7 @@ def test_a_handover_says_how_old_it_is_and_how_git_has_moved(builder, shop, move
         ("briefing", {}),
         ("start_work", {"task": ref}),
     ]:
-        assert f"just now at main@{head}; git since: {words}" in builder.text(operation, **arguments)
+        assert f"just now at main@{head}; this checkout {words}" in builder.text(operation, **arguments)
 
 
 def test_a_clone_that_lacks_the_commit_says_so(builder, claude, shop, tmp_path):
@@ -100,7 +100,7 @@ def test_work_that_is_resumed_elsewhere_says_where_it_is_and_cannot_be_finished_
     commit(other.folder, "wrap.py")
     other.log_work(kind="handover", text="Half", next_action="The rest")
     commit(other.folder, "more.py")
-    assert f"its own has advanced by 1; the work was in {other.folder}" in builder.text("start_work", task=ref)
+    assert f"has gained 1 commit since; the work was in {other.folder}" in builder.text("start_work", task=ref)
     assert "Changed by then: wrap.py" in builder.text("get", refs=ref)
     assert (builder.checks()["git"], builder.checks()["changes"]) == ("fail", "fail")
     assert "held by codex" in other.refused("check_work", task=ref)
@@ -127,7 +127,9 @@ def test_work_in_an_empty_repository(codex, tmp_path):
     assert empty.checks()["scope"] == "pass"
     empty.log_work(kind="handover", text="Half", next_action="Commit")
     commit(empty.folder, "src/b")
-    assert "main, before its first commit, dirty: src/; git since: advanced by 1 commit" in empty.text("get", refs=ref)
+    assert "main, before its first commit, dirty: src/; this checkout has advanced by 1 commit" in empty.text(
+        "get", refs=ref
+    )
 
 
 def test_without_a_checkout_gits_facts_are_marked_absent(codex):

@@ -151,8 +151,9 @@ def _is_silent(task: Record, last: Event, parts: QuerySet[Event]) -> bool:
 def _best(rounds: list[HarnessRound]) -> HarnessRound | None:
     """Choose the best round that passed the finish, at the last task that has one."""
     # A plan is verified once more as its last subtask left it, and may fail then.
-    failed = {one.commit for one in rounds if one.commit and "verify" in one.failed_checks}
-    passed = [one for one in rounds if one.is_finished and one.commit not in failed]
+    # An earlier failure of the same commit does not count: the verify command may have been fixed since.
+    last_failed = {one.commit: one.number for one in rounds if one.commit and "verify" in one.failed_checks}
+    passed = [one for one in rounds if one.is_finished and one.number > last_failed.get(one.commit or "", 0)]
     return max((one for one in passed if one.task == passed[-1].task), key=lambda one: one.merit, default=None)
 
 

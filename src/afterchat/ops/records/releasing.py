@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
 from afterchat.domain.caller import Caller
+from afterchat.domain.harness_words import FINAL
 from afterchat.domain.vocabulary import OPEN_STATUSES, some_of
 from afterchat.errors import Conflict, Forbidden, Refused
 from afterchat.messages import PerFace, say
@@ -13,10 +14,12 @@ from afterchat.ops.records import orders, releases, revisions
 from afterchat.ops.records.orders import Change
 from afterchat.schemas.releases import ChangedOrders, Release, ReleasedTask, ReleaseTask
 from afterchat.store import engine
+from afterchat.store.batches import batched
 from afterchat.store.ledger import Write, writing
-from afterchat.store.models import Head, Record
+from afterchat.store.models import Event, Head, Record
 
 _MOST_NAMED = 10
+_REFS_AT_ONCE = 500
 
 
 def preview_release(caller: Caller, args: ReleaseTask) -> Release:
@@ -98,10 +101,26 @@ def _changed_since(judge: releases.Judge, tasks: Sequence[Record], through: int 
 
 
 def _described(judge: releases.Judge, tasks: Sequence[Record]) -> list[ReleasedTask]:
+    stopped = _stopped_unfinished([task.ref for task in tasks])
     return [
-        ReleasedTask(ref=task.ref, title=task.title, status=task.status, unreleased=judge.reason(task.pk) or None)
+        ReleasedTask(
+            ref=task.ref,
+            title=task.title,
+            status=task.status,
+            unreleased=judge.reason(task.pk) or None,
+            is_retry=task.ref in stopped,
+        )
         for task in tasks
     ]
+
+
+def _stopped_unfinished(refs: list[str]) -> set[str]:
+    last_stops: dict[str, str | None] = {}
+    for batch in batched(refs, _REFS_AT_ONCE):
+        numbers = Event.objects.filter(ref__in=batch).values("number")
+        turns = Event.objects.filter(number__in=numbers, kind__in=("task_dispatched", "harness_stopped"))
+        last_stops.update(turns.order_by("number").values_list("ref", "facts__stop"))
+    return {ref for ref, stop in last_stops.items() if stop and stop not in FINAL}
 
 
 def _shown(task: Record, changes: Sequence[Change]) -> Iterator[ChangedOrders]:
@@ -118,6 +137,7 @@ def _shown(task: Record, changes: Sequence[Change]) -> Iterator[ChangedOrders]:
         shown = ChangedOrders(ref=task.ref, change=words, time=alike[-1].time)
         if place == "revision":
             before = revisions.replay(task, alike[0].at)[0] if alike[0].at > 1 else {}
+            shown.is_new = not before
             shown.diff = revisions.diff(before, {name: getattr(task, name) for name in orders.FIELDS})
         elif place == "entry":
             shown.ref, shown.text = f"{task.ref}.{at}", task.entries.get(number=at).text
