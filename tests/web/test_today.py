@@ -16,7 +16,7 @@ def test_an_empty_store_says_how_to_begin_and_then_what_waits_is_settled_in_plac
         codex.start_work(task=judged)
         codex.finish_work(outcome="completed", summary="All there")
         loose = codex.note("Which colour?", kind="question")
-        expect(page.locator("h1")).to_have_text("1 finished, 3 wait on you.")
+        expect(page.locator("h1")).to_have_text("3 wait on you.")
         expect(page.locator(f"#story-{asking}")).to_contain_text("Next: Use the port")
 
         page.get_by_label(f"Your answer to {loose}").fill("Green, surely")
@@ -25,7 +25,8 @@ def test_an_empty_store_says_how_to_begin_and_then_what_waits_is_settled_in_plac
         expect(page.locator(f"#slip-{question}")).to_have_count(0)
         assert owner.read(owner.read(question).superseded_by[0]).title == "8000"
         codex.note("Blue", supersedes=loose)
-        expect(page.locator("h1")).to_have_text("1 finished, 1 waits on you.")
+        expect(page.locator("h1")).to_have_text("1 waits on you.")
+        expect(page.locator(f"#story-{asking}")).to_contain_text("Next: Use the port")
         expect(page.locator("[data-kept] textarea")).to_have_value("Green, surely")
 
         page.get_by_label("Not met: Right").check()

@@ -11,7 +11,7 @@ from afterchat.schemas.overview import News, Waiting
 def arranged(news: News, waiting: Waiting, groups: dict[str, list[Story]], headings: dict[str, str]) -> dict[str, Any]:
     """Give the accounts, stories and changes, with each of a dispatcher's tasks in only one place."""
     stories = {story.task.ref: story for story in news.stories}
-    on_slips = {task.ref for task in (*waiting.stalled, *waiting.reviews)}
+    on_slips = tasks_on_slips(news, waiting)
     # Work on a task that the dispatcher has not attempted is somebody else's, and so is its story.
     placed = {task.ref for task in waiting.stalled}
     placed |= {one.task.ref for account in news.accounts for one in account.tasks if one.outcome != "not_attempted"}
@@ -23,6 +23,21 @@ def arranged(news: News, waiting: Waiting, groups: dict[str, list[Story]], headi
         "groups": [(name, headings[name], found) for name, found in left.items() if found],
         "changes": [one for one in news.changes if one.ref not in placed],
     }
+
+
+def tasks_on_slips(news: News, waiting: Waiting) -> set[str]:
+    """Name the tasks that stand under "Waits on you". A parked task's question stands there for the task."""
+    asking = {question.task for question in waiting.questions}
+    return {task.ref for task in (*waiting.stalled, *waiting.reviews)} | {ref for ref in _parked(news) if ref in asking}
+
+
+def other_parked(news: News, shown: set[str]) -> int:
+    """Count the parked tasks that are not among those shown."""
+    return sum(one.counts.get("parked", 0) for one in news.accounts) - len(_parked(news) & shown)
+
+
+def _parked(news: News) -> set[str]:
+    return {one.task.ref for account in news.accounts for one in account.tasks if one.outcome == "parked"}
 
 
 def _outcomes(account: Account, stories: dict[str, Story], on_slips: set[str], below: set[str]) -> list[dict[str, Any]]:

@@ -47,7 +47,7 @@ def today(request: HttpRequest) -> HttpResponse:
         "waiting": waiting,
         "damaged": sorted({*news.damaged, *waiting.damaged}),
         "more_waiting": waiting.total - shown,
-        "headline": _headline(groups, news, waiting.total + len(offers)),
+        "headline": _headline(groups, news, once_each.tasks_on_slips(news, waiting), waiting.total + len(offers)),
         "offers": offers,
         **once_each.arranged(news, waiting, groups, _GROUPS),
         "more": limit * 5,
@@ -56,14 +56,16 @@ def today(request: HttpRequest) -> HttpResponse:
     return frame.show("today.html", context)
 
 
-def _headline(groups: dict[str, list[Story]], news: News, waiting: int) -> str:
-    done, silent, live = (len(groups[name]) for name in ("done", "silent", "live"))
+def _headline(groups: dict[str, list[Story]], news: News, on_slips: set[str], waiting: int) -> str:
+    """Count each task once, since people add the numbers up."""
+    refs = {name: {story.task.ref for story in stories} - on_slips for name, stories in groups.items()}
+    done, silent, live = (len(refs[name]) for name in ("done", "silent", "live"))
     parts = []
     if done:
         parts.append(f"{done} or more finished" if news.more_stories else f"{done} finished")
     elif live:
         parts.append(f"{live} at work")
-    if parked := sum(one.counts.get("parked", 0) for one in news.accounts):
+    if parked := once_each.other_parked(news, on_slips | refs["done"] | refs["silent"]):
         parts.append(f"{parked:,} parked")
     if silent:
         parts.append(f"{silent} went silent")
