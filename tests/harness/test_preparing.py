@@ -200,7 +200,7 @@ def test_a_copy_is_taken_out_of_a_builders_own_commits(shop, run):
     run.worktree.commit("Round 1", "builder", 1)
 
     assert git(run.path, "log", "--format=%h", "--full-history", "--", ".env") == ""
-    assert git(run.path, "log", "--format=%an %at %s", "HEAD^") == history
+    assert git(run.path, "log", "--format=%an %at %s") == history
     assert "work.py" in git(run.path, "ls-files") and (run.path / ".env").exists()
 
 

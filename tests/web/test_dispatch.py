@@ -63,3 +63,5 @@ def test_a_parked_question_stands_once_and_its_task_is_not_blocked_after_the_ans
         expect(row.locator(".stamp")).to_have_text("Answered")
         expect(row).to_contain_text("ready to resume")
         expect(row).not_to_contain_text("Next:")
+        page.get_by_role("link", name="Board", exact=True).click()
+        expect(page.locator("main .stamp")).to_have_text("Answered")

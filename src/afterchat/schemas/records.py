@@ -78,6 +78,7 @@ class Item(Out):
     not_ready: str | None = Field(None, description="Why a task is not ready.")
     blocked_by: list[str] = Field([], description="The open blockers.")
     waits: list[str] = Field([], description="What an open task waits for, besides its own status and claim.")
+    answered_questions: list[str] = Field([], description="Those that were answered since a task was left blocked.")
     not_before: datetime | None = None
     run: RunOut | None = Field(None, description="The latest claim on a task.")
     merge: Merge | None = Field(None, description="Of a finished task, unless it has no code to merge.")

@@ -56,6 +56,5 @@ class Standing(Deed):
     review: Judged | None = Field(None, description="Of that finish.")
     sent_back: Deed | None = Field(None, description="Who could not land that finish, and why.")
     moved: Deed | None = Field(None, description="Who has closed that finish by hand, or put it back in review.")
-    is_answered: bool = Field(False, description="Whether it was left blocked on questions that all have answers now.")
     is_imported: bool = Field(False, description="Whether an import has set the status.")
     is_overridden: bool = Field(False, description="Whether a person has set the status without the project's checks.")

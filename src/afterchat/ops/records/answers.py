@@ -14,8 +14,8 @@ from afterchat.ops.core import filters
 from afterchat.ops.core.access import Rights
 from afterchat.schemas.records import Asked
 from afterchat.store import engine
-from afterchat.store.models import Link, Record
-from afterchat.store.models.records import LIVE_REPLACEMENT
+from afterchat.store.models import Link, Record, Run
+from afterchat.store.models.records import LIVE_REPLACEMENT, live_replacements
 from afterchat.store.prepared import Prepared
 
 _QUOTED_CHARS = 400
@@ -97,3 +97,22 @@ def how_to_wait(ref: str) -> str:
 def tasks_of(question: Record) -> list[Record]:
     linked = Record.objects.live().filter(filters.linked_to(question, relation="related"), type="task")
     return list(linked.order_by("pk"))
+
+
+def since_the_end_of(may: Rights, runs: Sequence[Run]) -> dict[int, list[str]]:
+    """Find, by task, the questions that have been answered since these runs ended."""
+    ended_at = {run.task_id: run.seen_at for run in runs}
+    if not ended_at:
+        return {}
+    tasks_of = defaultdict(list)
+    for ours, theirs in (("target", "source"), ("source", "target")):
+        asked = {f"{ours}__in": engine.ids(list(ended_at)), f"{theirs}__kind": "question"}
+        for task, question in Link.objects.filter(relation="related", **asked).values_list(ours, theirs):
+            tasks_of[question].append(task)
+    answers = live_replacements().filter(may.visible("target__project"), target__in=engine.ids(list(tasks_of)))
+    found = defaultdict(set)
+    for question, ref, answered_at in answers.values_list("target", "target__ref", "source__created_at"):
+        for task in tasks_of[question]:
+            if answered_at >= ended_at[task]:
+                found[task].add(ref)
+    return {task: sorted(refs) for task, refs in found.items()}

@@ -102,6 +102,8 @@ def items(may: Rights, records: Sequence[Record]) -> list[tuple[Record, dict[str
     doing = {record.pk for record in records if record.status == "doing"}
     left_blocked = [pk for pk, run in runs.items() if run.ending == "blocked" and pk in doing]
     waits = readiness.waits(may, records, blockers, {pk for pk in tasks if ends[pk, "parent"]}, left_blocked)
+    for pk, questions in answers.since_the_end_of(may, [runs[pk] for pk in left_blocked]).items():
+        more[pk]["answered_questions"] = questions
     for pk, media_type, size in _types_and_sizes(_ids(records, "file")):
         more[pk] = {"media_type": media_type, "size": size}
     return [

@@ -9,15 +9,13 @@ from typing import Any
 
 from django.db.models import Q, QuerySet
 
-from afterchat.domain import refs
+from afterchat.domain.refs import mentioned
 from afterchat.domain.vocabulary import CLOSING_OUTCOMES, OPEN_STATUSES
 from afterchat.ops.core import event_lines, sound_events, verdicts
 from afterchat.ops.core.access import Rights
-from afterchat.ops.records import claims
 from afterchat.schemas.runs import RunOut
 from afterchat.schemas.standing import Commit, Deed, Judged, Standing
 from afterchat.store.models import Entry, Event, FormerRef, Record, Revision
-from afterchat.store.models.records import live_replacements
 from afterchat.store.prepared import Prepared, Value
 
 _KINDS = ("task_started", "task_finished", "handover", "review", "verdict_overruled", "check_overridden")
@@ -26,8 +24,8 @@ _TELLING = Q(kind__in=(*_KINDS, "land_refused", "deleted", "restored")) | Q(
 )
 
 
-def _events_on(tasks: list[str]) -> QuerySet[Event, Any]:
-    numbers = Event.objects.filter(ref__in=tasks).values("number")
+def _events_on(refs: list[str]) -> QuerySet[Event, Any]:
+    numbers = Event.objects.filter(ref__in=refs).values("number")
     return Event.objects.filter(_TELLING, number__in=numbers).values_list("number", "ref")
 
 
@@ -71,6 +69,13 @@ def add(may: Rights, described: Sequence[tuple[Record, dict[str, Any]]]) -> None
             item["damaged_event"] = damaged[-1]
         else:
             item["standing"] = _Story(may, record, [sound[number] for number in numbers]).standing(item["run"])
+            _drop_request_to_answer(item["standing"], item.get("answered_questions", []))
+
+
+def _drop_request_to_answer(found: Standing | None, answered: list[str]) -> None:
+    """A next action that names a question has been done once the question has its answer."""
+    if found and found.next_action and mentioned(found.next_action).intersection(answered):
+        found.next_action = None
 
 
 class _Story:
@@ -93,20 +98,7 @@ class _Story:
         found = Standing(outcome=run.ending, git=self._commit(ended), **self._said(ended))
         if run.ending in CLOSING_OUTCOMES:
             self._add_proof(found, run, ended)
-        if run.ending == "blocked":
-            self._add_answers(found, ended)
         return found
-
-    def _add_answers(self, found: Standing, blocking: Event) -> None:
-        """Once its questions are answered, the task is not blocked, and nobody is to be told to answer them."""
-        questions = claims.linked_notes(self.task).filter(self.may.visible(), kind="question").values("pk")
-        answers = live_replacements().filter(target__in=questions, source__created_at__gte=blocking.time)
-        answered = set(answers.values_list("target__ref", flat=True))
-        if not answered or claims.open_questions(self.task).exists():
-            return
-        found.is_answered = True
-        if answered & refs.mentioned(found.next_action or ""):
-            found.next_action = None
 
     def _under_way(self, run: RunOut) -> Standing:
         start = self.last("task_started")
