@@ -138,7 +138,7 @@ _ALL = (
         compares="commits",
         reads_commits=True,
         tool=Tool(
-            "Find tasks, comments, notes, commits and text in files, by meaning and by words. "
+            "Find tasks, comments, notes, commits and text in files, by meaning or keywords. "
             "Use it to recall a past decision, and before saving what may exist.",
             unlisted=("partial",),
         ),
@@ -201,7 +201,7 @@ _ALL = (
         tool=Tool(
             "Edit, comment on, drop, link, move or delete a task. To do or complete one, use start_work. "
             "Replacing context, direction or acceptance needs if_revision.",
-            unlisted=("after", "not_before", "scope"),
+            unlisted=("after", "scope"),
         ),
         # A new status ends a claim, and its worktree's head must be on record by then.
         tells_of_work=True,

@@ -123,7 +123,7 @@ def test_a_users_own_django_settings_are_not_taken_for_ours(owner):
     assert "SHOP" in afterchat("briefing", env={"DJANGO_SETTINGS_MODULE": "their.settings"}).stdout
 
 
-def test_the_first_serve_says_what_to_do_next_and_a_taken_port_what_to_do_instead(owner):
+def test_the_first_serve_says_what_to_do_next_and_a_taken_port_what_to_do_instead(unmade_store):
     def printed():
         with serving() as server:
             taken = afterchat("serve", "--port", server.url.rpartition(":")[2], exits=1)
@@ -134,8 +134,17 @@ def test_the_first_serve_says_what_to_do_next_and_a_taken_port_what_to_do_instea
     first, command = printed(), FORKED_COMMAND[0]
     for step in (f"{command} init", f"claude mcp add afterchat -- {command} mcp", "Say to the model"):
         assert step in first
+    afterchat("project", "add", "SHOP")
+    assert " init" not in printed()
+
+
+def test_serve_gives_no_link_once_the_owner_has_a_password(owner):
     owner.set_password(password="a long enough kettle")
-    assert printed() == "To sign in from another browser, `afterchat user link` prints a link.\n"
+    with serving() as server:
+        server.terminate()
+        printed = server.stdout.read()
+    assert printed.startswith("To sign in from another browser, `afterchat user link` prints a link.\n")
+    assert " init" not in printed
 
 
 def test_the_real_backlog_survives_and_importing_it_twice_changes_nothing(owner):

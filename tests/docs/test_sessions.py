@@ -100,6 +100,7 @@ def test_the_readmes_session_prints_what_it_shows(unmade_store, home):
     newcomer = {"AFTERCHAT_EMBEDDINGS": "", "XDG_CACHE_HOME": str(home)}
     steps = list(steps_to_run(README))
     assert steps
+    afterchat("init", cwd=home / "code/shop", env=newcomer)
     for command, shown in steps:
         program, *arguments = shlex.split(command)
         assert program == "afterchat"

@@ -155,6 +155,18 @@ def test_a_server_takes_its_place(owner):
     assert not warm.started().is_server
 
 
+def test_a_command_prints_nothing_at_the_servers_terminal(owner, codex):
+    task = codex.task("A private plan")
+    with serving("--no-runner") as server:
+        warm.until(lambda: (holder := place.holder()) and holder.is_server)
+        assert "A private plan" in afterchat("task", "release", task, exits=1).stdout
+        asked = afterchat("question", "Which?", "--task", task, "--wait", 1)
+        server.terminate()
+        assert "private" not in server.stdout.read()
+    assert "is asked" in asked.stderr
+    assert owner.list_items(project="SHOP", type="note").total == 1
+
+
 @pytest.mark.sqlite
 def test_a_server_with_other_settings_gives_way(owner):
     with serving("--no-runner", env={"AFTERCHAT_FETCH_HOSTS": "example.test"}):

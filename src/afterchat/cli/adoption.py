@@ -118,6 +118,10 @@ def survey(project: str, top: Path, *, is_new: bool) -> Plan:
     return plan
 
 
+def has_a_client() -> bool:
+    return any(client.is_installed() for client in CLIENTS.values())
+
+
 def carry_out(plan: Plan) -> Outcome:
     """Take each step, whichever of the others fail."""
     outcome = Outcome()

@@ -147,7 +147,8 @@ def _remove(set_up: "SetUp", options: dict[str, bool | None]) -> None:
     set_up.remove()
     if not changes.paths:
         other = "user" if set_up.scope == "project" else "project"
-        line = f"{client.title} is not connected with the scope {set_up.scope}. Try --scope {other}."
+        where = "in this repository" if set_up.scope == "project" else "for all your folders"
+        line = f"{client.title} is not connected {where}. If you connected it with --scope {other}, pass that."
         _report(changes, [line], applied=False)
         return
     if is_applied := _is_agreed(changes, options):

@@ -37,6 +37,7 @@ def show_before_asking(preview: "Out") -> None:
     from afterchat import render
 
     if not shared("as_owner"):
+        flags.require_own_process()
         is_redirected = sys.stdin.isatty() and not sys.stdout.isatty()
         echo(render.text(preview), err=bool(shared("json")) or is_redirected)
 

@@ -66,6 +66,8 @@ def init(
         click.echo(json.dumps(bound.model_dump(mode="json") | adopted))
     elif outcome:
         output.echo("\n".join(["", *outcome.lines()]))
+    if bound.outcome == "created" and not shared("json") and not adoption.has_a_client():
+        output.echo("No AI client was found. After you install one, run `afterchat init` again.", err=True)
     if drift_rule or (drift_rule is None and bound.outcome == "created"):
         # One question is enough.
         _offer_rule(bound.ref, is_wanted=bool(drift_rule), may_ask=_can_ask() and not (yes or plan.has_work()))
@@ -127,7 +129,9 @@ def _offer_rule(project: str, *, is_wanted: bool, may_ask: bool) -> None:
     answer = "y"
     if not is_wanted:
         output.echo(
-            f"\nNotes can go out of date. This rule would warn every chat:\n\n{_RULE_TITLE}\n{_RULE}\n", err=True
+            f"\nOptional: add this rule to every chat's briefing. It tells models to check old notes and to keep "
+            f"things simple.\n\n{_RULE_TITLE}\n{_RULE}\n",
+            err=True,
         )
         answers = click.Choice(["y", "n", "e", "yes", "no", "edit"], case_sensitive=False)
         answer = click.prompt("Add this rule? (yes, no, edit)", "y", type=answers, show_choices=False, err=True)[0]

@@ -104,9 +104,11 @@ def _welcome(url: str, *, is_demo: bool) -> None:
         else:
             click.echo("To sign in from another browser, `afterchat user link` prints a link.")
     projects = gateway.call(Caller(OWNER, "cli"), "list_items", {"type": "project", "limit": 1}).model_dump()["total"]
-    # Until a project exists, every start is a first one.
-    if not is_demo and (projects == 1 or not config.last_address_file().exists()):
+    # GLOBAL is always there.
+    if not is_demo and projects == 1:
         click.echo(_first_steps(url))
+    elif not is_demo and not config.last_address_file().exists():
+        click.echo(f"MCP over HTTP is at {url}/mcp. Clients on this machine work without this server.")
     with suppress(OSError):  # With PostgreSQL, nothing else needs the folder.
         config.home().mkdir(mode=0o700, parents=True, exist_ok=True)
         config.last_address_file().write_text(url)
@@ -130,18 +132,14 @@ def _first_steps(url: str) -> str:
     return f"""
 Next, in another terminal:
 
-1. Create a project for a git repository. In its folder, run:
+1. In a git repository's folder, create its project, import what it has, and connect your AI clients:
      {command} init
 
-2. Connect a client there: claude, codex, gemini, opencode, cursor, vscode or vibe.
-     {command} connect claude
-   Any other MCP client takes the command `{command} mcp`, as in:
+2. Start a new chat there. Say to the model: "Save what we decide today as notes and tasks."
+
+Any other MCP client takes the command `{command} mcp`, as in:
      claude mcp add afterchat -- {command} mcp
-   Or over HTTP at {url}/mcp. A client with OAuth sends you to a page to choose its
-   projects. For any other, this prints a token (in a script, add --as-owner):
+Or give it {url}/mcp. A client with OAuth then sends you to a page to choose its projects.
+For a client without OAuth, this prints a token:
      {command} agent add NAME --write KEY
-
-3. Bring in a backlog or notes that you have: {command} import PATH --dry-run
-
-4. Say to the model: "Get the Afterchat briefing, then save what we decide today as notes and tasks."
 {reminder}"""

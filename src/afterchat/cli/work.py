@@ -5,7 +5,7 @@ from typing import Any
 
 import click
 
-from afterchat.cli import answers, base, ledger, options, output, waiting
+from afterchat.cli import answers, base, flags, ledger, options, output, waiting
 from afterchat.cli.base import Command, fetch, run
 from afterchat.cli.wording import WORDING
 from afterchat.domain import refs, vocabulary
@@ -83,6 +83,7 @@ def question(wait: int | None, **arguments: Any) -> None:
     if not wait:
         run("log_work", {"kind": "question", **arguments})
         return
+    flags.require_own_process()
     ref = fetch("log_work", {"kind": "question", **arguments})["ref"]
     click.echo(f"{ref} is asked. Waiting up to {wait} s for its answer.", err=True)
     waiting.show_when_answered({"refs": [ref]}, wait)

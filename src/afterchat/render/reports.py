@@ -41,8 +41,8 @@ def imported(report: ImportReport) -> str:
     project = f"the new project {report.project}" if report.project_created else report.project
     text = [f"{verb} {brought} into {project}."]
     if report.archived:
-        archived = "Would archive" if report.dry_run else "Archived"
-        text.append(f"{archived} {counted(report.archived, 'record')}: searchable, but not listed in the briefing.")
+        archived = counted(report.archived, "record")
+        text.append(f"Chats find {archived} by search only: notes and finished work stay out of the briefing.")
     if report.updated:
         updated = "Would update" if report.dry_run else "Updated"
         text.append(f"{updated} {counted(report.updated, 'record')} from the source.")

@@ -219,7 +219,7 @@ class UpdateRecord(Args):
     tags: fields.Tags = Field([], description="Adds.", json_schema_extra=fields.details("Existing tags stay."))
     untag: fields.Tags = Field([], json_schema_extra=fields.details("Tags to remove."))
     link: fields.Refs = Field([], description="Adds refs or citations.")
-    unlink: fields.Refs = Field([], json_schema_extra=fields.details("Removes links to these refs."))
+    unlink: fields.Refs = Field([], description="Refs, also blockers.")
     revert_to: fields.RevisionNumber | None = Field(
         None, json_schema_extra=fields.details("A revision whose content to restore, as a new revision.")
     )

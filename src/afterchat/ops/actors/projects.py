@@ -57,9 +57,9 @@ def update_project(caller: Caller, args: UpdateProject) -> ProjectOut:
         # An agent with a shell is taken for its person, and must not be able to lift a check in passing.
         is_laxer = any(name in _CHECKS and getattr(project, name) for name in changed)
         if is_laxer:
-            may.require_admin(project.key, "replace or lift a project's checks")
+            may.require_admin(project.key, "change or remove a project's checks")
         elif "verify" in changed:
-            may.require_admin(project.key, "choose the command that proves a project's work")
+            may.require_admin(project.key, "set the project's verify command")
         elif "setup" in changed:
             may.require_admin(project.key, "choose the command that sets up a project's worktrees")
         elif "repository" in changed or "credentials" in changed:
