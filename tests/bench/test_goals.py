@@ -84,7 +84,7 @@ SOLUTIONS = {
     "about-code": lambda m, r: m.note("Discounts are rounded down", paths="prices.py"),
     "undelete": lambda m, r: m.update_note(ref=r["suppliers"], deleted=False),
     "revert": lambda m, r: m.update_note(ref=r["release"], revert_to=1, if_revision=2),
-    "overnight": lambda m, r: m.note("Last night", body=m.text("history", event="task_finished")),
+    "overnight": lambda m, r: m.note("Last night", body=m.text("history", event="task_finished", since="12h")),
     "plan": plan,
     "next": lambda m, r: m.start_work(task=r["banner"]),
     "criteria": lambda m, r: m.update_task(ref=r["invoices"], acceptance=["It shows VAT", "No gaps"], if_revision=1),

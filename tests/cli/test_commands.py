@@ -22,7 +22,7 @@ pytestmark = [pytest.mark.sqlite, pytest.mark.warm]
 
 def test_a_days_work_by_hand(store, tmp_path, monkeypatch):
     monkeypatch.chdir(repository(tmp_path / "web-shop"))
-    assert afterchat("init").stdout.startswith("WEBSHOP ")
+    assert afterchat("init").stdout.startswith("Created the project WEBSHOP ")
     afterchat("project", "add", "FARM")
     for command in [
         ["task", "add", "One", "-a", "Fast, and safe", "-t", "a,b"],

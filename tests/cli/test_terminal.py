@@ -71,7 +71,7 @@ def test_an_import_shows_its_progress(owner, tmp_path):
 
 def test_a_person_is_asked_before_a_judgement(owner):
     pin = ("note", "add", "Use tabs", "-p", "SHOP", "--tier", "pinned")
-    assert "change what is pinned" in at_terminal(*pin, typed=b"n\n")
+    assert "change the pinned notes" in at_terminal(*pin, typed=b"n\n")
     assert owner.listed(type="note") == []
     at_terminal(*pin, typed=b"y\n")
     assert owner.read("SHOP-N1").tier == "pinned"

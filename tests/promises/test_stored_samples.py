@@ -85,10 +85,10 @@ def test_a_stored_sample_opens_whole_and_can_be_worked_on(unmade_store, name, at
     # By the command, which migrates without the tests' shortcuts.
     afterchat("project", "list")
     upgrade()
-    is_whole(recorded)
+    is_whole(name, recorded)
 
 
-def is_whole(recorded):
+def is_whole(name, recorded):
     owner = Actor("owner", checkout=CHECKOUT)
     for call in recorded["calls"]:
         result = gateway.call(owner.caller, call["operation"], call["arguments"]).model_dump(mode="json")
@@ -97,7 +97,8 @@ def is_whole(recorded):
     assert (owner.found("flamingo"), owner.found("迁移"), owner.found("bd-1")) == (["SHOP-1"], ["SHOP-N2"], ["SHOP-6"])
     assert owner.found("pangolin") == ["SHOP-F1"]
     codex = Actor(gateway.agent_with_bearer(f"Bearer {recorded['token']}").name)
-    assert (codex.task(), codex.note()) == ("SHOP-7", "SHOP-N4")
+    # The later samples have a seventh task, whose import was undone.
+    assert (codex.task(), codex.note()) == ("SHOP-8" if name >= "0017" else "SHOP-7", "SHOP-N4")
     assert owner.validate_ledger().valid
     assert authenticate(name="keeper", password=PASSWORD)
     assert sealing.unseal(Credential.objects.get(name="sample").sealed) == PASSWORD.encode()
@@ -121,7 +122,7 @@ def test_a_stored_backup_is_restored_and_an_export_also_merged(store, name, at_t
     history = recorded["calls"][0]
     assert cut_to(owner.history(**history["arguments"]).model_dump(mode="json"), history["result"]) == history["result"]
     command("restore", SAMPLES / f"{name}.backup.zip", "--as-owner")
-    is_whole(recorded)
+    is_whole(name, recorded)
     assert RefreshToken.objects.get().application.client_id == recorded["app"]
 
 

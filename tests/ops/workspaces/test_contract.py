@@ -109,7 +109,7 @@ def test_processes_last_until_a_timeout_a_cancel_or_the_end(shell, builder, stor
 
     started = shell.run(f"{left} & mkfifo pipe; (while :; do echo served >pipe; done) &")
     assert started.state == "exited" and shell("head -1 pipe") == "served"
-    assert "is killed" in builder.exec_control(ref=started.ref, cancel=True).notices[0]
+    assert "were killed" in builder.exec_control(ref=started.ref, cancel=True).notices[0]
     eventually(lambda: not processes_with(left))
 
     shell(f"(env -i setsid {escaped} >/dev/null 2>&1 &); mkdir -p a/b; touch a/b/c; chmod 0 a/b a")
