@@ -38,6 +38,16 @@ def test_another_clone_has_the_same_list(repository, tmp_path):
     assert bring(save(tmp_path / "clone", {".git/HEAD": "", "TODO.md": LIST}) / "TODO.md").tasks == 0
 
 
+def test_a_list_that_has_moved_keeps_its_tasks(repository):
+    save(repository, {"TODO.md": "- [ ] Pay by card\n- [ ] Book the venue\n- [ ] Print flyers\n"})
+    bring(repository / "TODO.md")
+    (repository / "TODO.md").unlink()
+    for text in ("- [x] Pay by card\n- [ ] Book the venue\n", "- [x] Pay by card\n- [x] Book the venue\n"):
+        save(repository, {"docs/TODO.md": f"{text}- [ ] Print flyers\n"})
+        assert bring(repository / "docs/TODO.md").tasks == 0
+    assert said("task", "ready").splitlines()[1:] == ["SHOP-3 [todo] Print flyers"]
+
+
 def test_two_lists_are_kept_apart(repository):
     spec = "- [ ] T001 Create the project\n- [ ] T002 [P] Add the form\n"
     files = {"a/TODO.md": LIST, "b/TODO.md": LIST, "specs/001-a/tasks.md": spec, "specs/002-b/tasks.md": spec}

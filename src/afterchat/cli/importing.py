@@ -199,6 +199,10 @@ def import_backlog(
     if any(record.marks for record in backlog.records):
         asked = {"project": project, "format": backlog.source, "source": source}
         match = call("match_import", asked | {"records": backlog.outline()["records"]})
+        if gone := [old for old in match.lookalikes if backlog.repository and not (backlog.repository / old).exists()]:
+            backlog.name_after(gone[0])
+            asked["source"] = match.lookalikes[gone[0]]
+            match = call("match_import", asked | {"records": backlog.outline()["records"]})
         backlog.rename(match.ids)
         # A sheet's rows have other ids when its columns are read in another way.
         backlog.is_read_anew |= backlog.source == "csv" and bool(match.ids)

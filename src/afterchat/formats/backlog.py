@@ -1,6 +1,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
+from pathlib import Path
 from typing import Any
 
 from afterchat.content import leaks
@@ -38,6 +39,9 @@ class Backlog:
     notices: list[str] = field(default_factory=list)
     # When its newest file was saved, by which an older export is known where records have no dates.
     saved_at: datetime | None = None
+    # The top of the repository that its file is in, and a TODO list's path from there.
+    repository: Path | None = None
+    place: str = ""
     # The fields and relations that this export has no place for. Their absence does not mean that they were emptied.
     lacks: set[str] = field(default_factory=set)
     # Whether the person has said how to read it, so that even an unchanged record may mean something else now.
@@ -63,6 +67,10 @@ class Backlog:
             item.id = ids.get(item.id, item.id)
         for link in self.links:
             link.target = ids.get(link.target, link.target)
+
+    def name_after(self, place: str) -> None:
+        """Give a list's records the ids that they had when the list was at another path."""
+        self.rename({one.id: place + one.id.removeprefix(self.place) for one in self.records})
 
     def mask_secrets(self) -> None:
         """Mask secrets, since one token in an old ticket should not keep thousands of others out."""

@@ -87,7 +87,7 @@ def read(text: str, name: str, options: Options) -> Backlog | None:
     _set_ids(listed, place, options, has_ids=is_spec_kit)
     list_order.link(listed, rest, is_in_order=is_spec_kit)
 
-    backlog = Backlog("spec-kit" if is_spec_kit else "todo")
+    backlog = Backlog("spec-kit" if is_spec_kit else "todo", place=place)
     if all(item.mark is None for item in items):
         backlog.notices.append(f"{place} has no boxes, so its outer bullets became tasks.")
     if is_spec_kit and options.folders and not options.is_top_folder:

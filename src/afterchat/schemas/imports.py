@@ -186,6 +186,7 @@ class ImportMatch(Out):
     overlaps: list[str] = []
     ids: dict[str, str] = Field({}, description="Records to send under another id, such as a file that has moved.")
     rivals: list[str] = Field([], description="Earlier sources that have some of these ids for other records.")
+    lookalikes: dict[str, str] = Field({}, description="Earlier TODO lists with most of these items: source by path.")
 
 
 # How the reason begins for a record that an earlier import brought in otherwise.

@@ -47,6 +47,7 @@ def read(source: Source | Path, options: Options) -> Backlog:
             saved_at = modified(path.stat())
             backlog = recognition.read(content_of(path), str(path), options, saved_at)
             backlog.saved_at = saved_at
+            backlog.repository = next((above for above in where.parents if (above / ".git").exists()), None)
     except OSError as error:
         raise Refused(f"{shown(error.filename or path)} cannot be read: {error.strerror}. Check the path.") from None
     except MemoryError:

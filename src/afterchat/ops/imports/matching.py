@@ -82,7 +82,24 @@ def match_import(caller: Caller, args: MatchImport) -> ImportMatch:
         overlaps=[other for other in matched if other != source],
         ids=_settled(args.records, [(sources[other], moves[other]) for other in matched]),
         rivals=[] if same else rivals,
+        lookalikes=_lookalikes(args.records, sources) if args.format == "todo" else {},
     )
+
+
+def _lookalikes(records: list[RecordOutline], sources: dict[str, dict[str, _Earlier]]) -> dict[str, str]:
+    """Find the lists that this one may have been before it moved. Only the caller can see whether they are gone."""
+    items = {item.id.rpartition(":")[2] for item in records if ":" in item.id}
+    places = {item.id.rpartition(":")[0] for item in records}
+    found = {}
+    for source, earlier in sources.items():
+        old = [name.rpartition(":") for name in earlier if ":" in name]
+        if any(place in places for place, _, _ in old):
+            return {}
+        shared = sum(words in items for _, _, words in old)
+        # A long path is shortened in an id, so nobody could look for its file.
+        if old and "…" not in old[0][0] and 2 * shared > max(len(old), len(items)):
+            found[old[0][0]] = source
+    return found
 
 
 def _is_same_list(args: MatchImport, earlier: dict[str, _Earlier], agreeing: int) -> bool:
