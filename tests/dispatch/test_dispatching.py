@@ -233,7 +233,7 @@ def test_an_interrupt_ends_the_jobs_and_the_same_command_goes_on_with_the_night(
         dispatcher.wait(60)
     assert not processes_with(lasting)
     assert night.run_of(task).stopped == "interrupted"
-    assert "continuing the night" in night.dispatch(task).stderr
+    assert "continuing the work" in night.dispatch(task).stderr
     assert len(owner.list_harness_runs().runs) == len(night.account().nights) == 1
     assert "1 done" in afterchat("history", "--summary").stdout
 

@@ -48,10 +48,10 @@ def a_proxy(text, tmp_path):
 
 
 def the_layers(text, tmp_path):
-    drawn = set(re.findall(r'(?<!\()(?:\["|, )(\w+)/', text))
+    drawn = set(re.findall(r'(?:\["|, )(\w+)/', text))
+    in_the_table = set(re.findall(r"`(\w+)/`", (ROOT / "docs/architecture.md").read_text())) - {"core"}
     packages = {one.parent.name for one in ROOT.glob("src/afterchat/*/__init__.py")}
-    described = {"schemas", "domain", "text", "system", "serving", "request_limits", "services"}
-    assert drawn == packages - described - {"demo"}
+    assert drawn | in_the_table == packages - {"demo"}
 
 
 READERS = {

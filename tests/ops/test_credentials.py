@@ -74,7 +74,7 @@ def test_a_variable_is_the_same_however_it_was_saved_and_a_file_is_kept_whole(ow
         ({"file": "/etc/passwd"}, "name a file in the workspace"),
         ({"file": "~/../a"}, "name a file in the workspace"),
         ({"file": "a", "mode": "rw"}, "octal"),
-        ({"env": "A", "secret": "abc"}, "from 4 bytes"),
+        ({"env": "A", "secret": "abc"}, "must be 4 bytes"),
         ({"env": "A", "secret": SECRET * 10_000}, "at most"),
         ({"env": "A", "secret": [SECRET]}, "valid string"),
         ({"env": "A", "secret_base64": SECRET}, "not valid base64"),

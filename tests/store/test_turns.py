@@ -78,16 +78,16 @@ def test_whoever_writes_again_at_once_goes_behind_all_who_wait(owner, nobody_is_
 def test_a_writer_gets_the_next_turn_within_an_imports_batch(owner, nobody_is_passed_over, monkeypatch):
     from afterchat.store.index import writer as index
 
-    index_new = index.index_new
+    index_all_new = index.index_all_new
     monkeypatch.setattr(ledger, "TURN_S", 0)
     with writers(1) as [other]:
 
-        def while_another_comes(record, old_id):
-            if old_id == "b":
+        def while_another_comes(records):
+            if [old_id for _, old_id in records] == ["b"]:
                 queue_up(other, "meanwhile")
-            index_new(record, old_id)
+            index_all_new(records)
 
-        monkeypatch.setattr(index, "index_new", while_another_comes)
+        monkeypatch.setattr(index, "index_all_new", while_another_comes)
         batch = {
             "records": [{"id": name, "line": 1, "title": name} for name in "abc"],
             "comments": [{"id": "a", "line": 1, "number": number, "text": "Said"} for number in (1, 2)],

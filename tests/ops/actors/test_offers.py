@@ -49,7 +49,7 @@ def test_only_the_person_accepts_and_only_on_purpose(mallory, ada):
     assert "is an agent" in ada.new_agent("helper").refused("accept_role", project="LAB")
     assert "is an agent" in Actor("helper").refused("list_offers")
     assert "--as-owner" in Actor("ada").refused("accept_role", project="LAB")
-    assert "No role" in mallory.refused("accept_role", project="LAB")
+    assert "no offer of a role" in mallory.refused("accept_role", project="LAB")
 
 
 def test_an_offer_that_is_declined_withdrawn_or_no_longer_its_makers_to_give_is_gone(mallory, ada, owner):
@@ -62,7 +62,7 @@ def test_an_offer_that_is_declined_withdrawn_or_no_longer_its_makers_to_give_is_
         owner.grant_user(name="mallory", admin="LAB")
         mallory.grant_user(name="ada", admin="LAB")
         ending()
-        assert "No role" in ada.refused("accept_role", project="LAB")
+        assert "no offer of a role" in ada.refused("accept_role", project="LAB")
     assert (len(owner.kinds(event="role_declined")), len(owner.kinds(event="role_withdrawn"))) == (1, 2)
 
 

@@ -37,11 +37,19 @@ class WithOurUuids(on_disk.Reader):
     """An export in which each twin has the UUID of the record here."""
 
     def __init__(self, copy: on_disk.Reader, into: str | None) -> None:
-        super().__init__(copy.path, copy.place, copy.top)
+        # It may be a folder, a zip or a database, so all reading is left to it.
+        self.copy = copy
+        self.path, self.manifest, self.paths = copy.path, copy.manifest, copy.paths
         self.ours = _pairs(copy, into)
 
+    def pieces(self, name: str) -> Iterator[bytes]:
+        return self.copy.pieces(name)
+
+    def has_table(self, table: str) -> bool:
+        return self.copy.has_table(table)
+
     def rows(self, table: str, columns: Sequence[str] = ()) -> Iterator[Row]:
-        for row in super().rows(table, columns):
+        for row in self.copy.rows(table, columns):
             if table == "record":
                 row["uuid"] = self.ours.get(row["uuid"], row["uuid"])
             elif table == "mergestep":

@@ -67,8 +67,8 @@ def _earlier_parts(may: Rights, steps: Sequence[ImportStep]) -> list[Message]:
     last = earlier.order_by("-number").first()
     if not last:
         return []
-    template = "What import {} brought in of {} before this one stays. To take that back too, use {} with that number."
-    return [say(template, last.number, last.source, Op("undo_import"))]
+    stays = f"What import {last.number} brought in of {last.source} before this one stays"
+    return [say("{}. To take that back too, use {} with that number.", stays, Op("undo_import"))]
 
 
 def _steps_in(may: Rights, project: str | None) -> QuerySet[ImportStep]:
