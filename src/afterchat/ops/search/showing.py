@@ -15,8 +15,9 @@ from afterchat.store.index.candidates import Passage
 # With this share of the query's weight, words alone say which sentence is meant.
 _ENOUGH = 0.5
 _MOST_PASSAGES = 8
-# A model that keeps no tokens has to embed each sentence while the caller waits, so only the first hits get that.
-_MOST_EMBEDDED_HITS = 3
+# A model that keeps no tokens has to embed each sentence while the caller waits, which takes longer than the search.
+# So that is done only for the best hit that has no word of the query.
+_MOST_EMBEDDED_HITS = 1
 _MOST_EMBEDDED_SENTENCES = 48
 
 
@@ -82,7 +83,10 @@ def _by_meaning(choices: list[_Choice], scorer: Scorer, meaning: Meaning) -> Non
         if len(choice.sentences) == 1:
             choice.best = choice.sentences[0]
     choices = [choice for choice in choices if len(choice.sentences) > 1]
-    judge = _by_tokens if meaning.query.tokens is not None else _by_vectors
+    judge = _by_tokens
+    if meaning.query.tokens is None:
+        judge = _by_vectors
+        choices = [choice for choice in choices if not choice.share]
     for choice, scores in zip(choices, judge(choices, meaning), strict=False):
         if scores:
             lowest = min(scores)
