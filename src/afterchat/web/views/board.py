@@ -62,7 +62,9 @@ def _just_touched(request: HttpRequest, frame: Frame) -> list[Row]:
     found = []
     for why in ("added", "moved"):
         named = request.GET.get(why, "").split()[-_MOST_LIFTED:]
-        if wanted := [ref for ref in reversed(named) if (parsed := refs.parse(ref)) and parsed.type == "task"]:
+        tasks_named = [ref for ref in named if (parsed := refs.parse(ref)) and parsed.type == "task"]
+        wanted = tasks_named[::-1]
+        if wanted:
             with suppress(NotFound):
                 found += [Row(task, why) for task in call(request, "get", refs=wanted).items if task.type == "task"]
     since = timezone.now() - _LIFTED_FOR
