@@ -2,6 +2,7 @@ import json
 
 import pytest
 
+from afterchat.cli.import_sending import Sending
 from afterchat.ops.undo import steps
 from tests.support.importing import bring, command, issue, run, save
 
@@ -55,7 +56,9 @@ def test_a_second_import_is_reversed_and_then_the_first(owner, export):
     first = bring(export(issue(1, parent={"number": 2}), issue(2)))
     later = export(issue(1, day=2, title="New", state="CLOSED", comments=[COMMENT], parent=None), issue(2))
     second = bring(later)
-    assert f"What import {first.import_number} brought in of github before this one stays" in undo()
+    said = undo()
+    assert f"The earlier import {first.import_number} added 2 records from github" in said
+    assert f"`afterchat import undo {first.import_number}`" in said
     task = owner.read("SHOP-1")
     assert (task.title, task.status, task.entries[0].withdrawn) == ("Issue 1", "todo", True)
     third = bring(later)
@@ -102,3 +105,40 @@ def test_an_undo_that_was_cut_short_is_completed(owner, export, monkeypatch):
         owner.undo_import(apply=True)
     assert live(owner) == ["SHOP-1"]
     assert (owner.undo_import(apply=True).deleted, live(owner)) == (1, [])
+
+
+@pytest.fixture
+def cut_short(export, monkeypatch):
+    """An export whose import was stopped after its records, and before their links."""
+    source = export(issue(1, parent={"number": 2}), issue(2))
+    batches = Sending._batches
+
+    def dying(sending, total):
+        yield next(batches(sending, total))
+        raise KeyboardInterrupt
+
+    with monkeypatch.context() as patch:
+        patch.setattr(Sending, "_batches", dying)
+        run(source, exits=1)
+    return source
+
+
+def test_an_import_that_was_cut_short_and_its_rerun_are_undone_as_one(owner, cut_short):
+    assert "An undo takes back both runs" in run(cut_short)
+    assert len(owner.list_imports().imports) == 1
+    undo()
+    assert live(owner) == []
+
+
+def test_an_import_after_the_rerun_is_a_new_one(owner, export, cut_short):
+    run(cut_short)
+    run(export(issue(1, parent={"number": 2}), issue(2), issue(3)))
+    undo()
+    assert live(owner) == ["SHOP-1", "SHOP-2"]
+
+
+def test_a_rerun_is_an_import_of_its_own_if_another_came_between(owner, cut_short, tmp_path):
+    run(save(tmp_path, {"TODO.md": "- [ ] Pay by card\n"}) / "TODO.md")
+    run(cut_short)
+    *_, first = owner.list_imports().imports
+    assert f"`afterchat import undo {first.number}`" in undo()

@@ -104,6 +104,47 @@ def test_where_records_have_no_dates_the_files_date_decides(owner, tmp_path):
     assert owner.read("SHOP-1").status == "done"
 
 
+@pytest.fixture
+def sheet(owner, tmp_path):
+    def write(rows, header="ID,Title,Status"):
+        return save(tmp_path, {"tasks.csv": f"{header}\n{rows}\n"}) / "tasks.csv"
+
+    return write
+
+
+def test_an_older_export_with_a_fresh_file_time_rolls_nothing_back(owner, sheet):
+    old = "1,Pay,Todo\n2,Ship,Todo"
+    bring(sheet(old))
+    bring(sheet("1,Pay,Done\n2,Ship,Todo\n3,Print,Todo"))
+    report = bring(sheet(old), "--drop-missing")
+    assert "seems to be an older export" in report.notices[0]
+    assert ready(owner) == ["SHOP-2", "SHOP-3"]
+    bring(sheet(old), "--prefer", "source")
+    assert "SHOP-1" in ready(owner)
+    assert bring(sheet(old)).skipped == []
+
+
+def test_a_row_that_is_reopened_among_other_news_is_followed_and_named(owner, sheet):
+    bring(sheet("1,Pay,Todo\n2,Ship,Todo"))
+    bring(sheet("1,Pay,Done\n2,Ship,Todo"))
+    report = bring(sheet("1,Pay,Todo\n2,Ship,Done"))
+    assert "an earlier import had: SHOP-1." in report.notices[0]
+    assert ready(owner) == ["SHOP-1"]
+
+
+def test_an_earlier_choice_of_columns_is_no_older_state(sheet):
+    bring(sheet("1,Pay,Todo"))
+    bring(sheet("1,Pay,Todo,High", header="ID,Title,Status,Priority"))
+    report = bring(sheet("1,Pay,Todo"))
+    assert (report.skipped, report.notices) == ([], [])
+
+
+def test_a_line_that_is_unticked_again_is_followed(owner, tmp_path):
+    for mark in " x ":
+        bring(save(tmp_path, {"TODO.md": f"- [{mark}] Pay by card\n"}) / "TODO.md")
+    assert ready(owner) == ["SHOP-1"]
+
+
 def test_an_export_with_fewer_fields_empties_none(owner, export):
     bring(export(issue(1, body=BODY, labels=["bug"], parent={"number": 2}), issue(2)))
     narrow = [{name: one[name] for name in ("number", "title", "state", "url")} for one in (issue(1), issue(2))]

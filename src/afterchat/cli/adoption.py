@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from afterchat import config, render
-from afterchat.cli import connect, importing
+from afterchat.cli import connect, import_resuming, importing
 from afterchat.cli.wording import WORDING
 from afterchat.clients import CLIENTS, claude
 from afterchat.clients.base import Client
@@ -20,6 +20,7 @@ from afterchat.local import git, team_server
 from afterchat.local.sources import Source, finding, trackers
 from afterchat.local.sources.finding import Reading
 from afterchat.schemas.folder_imports import FolderReport
+from afterchat.schemas.imports import new_import_id
 from afterchat.system import shell
 from afterchat.text.plurals import counted
 
@@ -127,7 +128,11 @@ def carry_out(plan: Plan) -> Outcome:
     outcome = Outcome()
     if plan.readings:
         try:
-            outcome.report = importing.import_all(plan.readings, plan.project, None, dry_run=False)
+            with import_resuming.attempt(str(plan.top), plan.project, dry_run=False) as attempt:
+                outcome.report = importing.import_all(
+                    plan.readings, plan.project, None, attempt.import_id, dry_run=False
+                )
+            outcome.report.notices += attempt.notices
         except AfterchatError as error:
             outcome.failures.append(f"The import stopped: {WORDING.of(str(error))} Then run `afterchat init` again.")
     for client in plan.clients:
@@ -170,7 +175,7 @@ def _is_to_import(reading: Reading, plan: Plan) -> bool:
     command = importing.command_for(reading.source)
     try:
         # An import renames and masks what it is given.
-        preview = importing.import_all([deepcopy(reading)], plan.project, None, dry_run=True)
+        preview = importing.import_all([deepcopy(reading)], plan.project, None, new_import_id(), dry_run=True)
     except AfterchatError as error:
         plan.aside.append(f"{_named(reading.source)}: {WORDING.of(str(error))} Then run `{command}`.")
         return False

@@ -18,17 +18,19 @@ def github(repository: str | None, project: str | None, dry_run: bool, prefer: s
     The default is the repository that `gh` uses in this folder. Run it again to pick up the changes on GitHub.
     Nothing is written to GitHub.
     """
+    from afterchat.cli import import_resuming
     from afterchat.cli.importing import import_backlog
-    from afterchat.local import github_issues
-    from afterchat.schemas.imports import new_import_id
+    from afterchat.local import git, github_issues
 
     backlog = github_issues.read(repository)
+    following = Following(prefer, drop_missing)
+    target = f"github {repository or git.top_of(git.here())}"
     try:
-        report = import_backlog(
-            backlog, project, None, new_import_id(), Following(prefer, drop_missing), dry_run=dry_run
-        )
+        with import_resuming.attempt(target, project, dry_run=dry_run) as attempt:
+            report = import_backlog(backlog, project, None, attempt.import_id, following, dry_run=dry_run)
     except Unavailable as error:
         if dry_run:
             raise
         raise Unavailable(say("{} Run the import again to add what is missing.", error)) from None
+    report.notices += attempt.notices
     output.show(report)

@@ -8,7 +8,7 @@ from afterchat.cli.import_words import Following
 from afterchat.domain.vocabulary import some_of
 from afterchat.formats import losses
 from afterchat.formats.backlog import Backlog, in_batches
-from afterchat.schemas.imports import ImportReport, KnownRecord, Placed
+from afterchat.schemas.imports import CHANGED, ImportReport, KnownRecord, Placed
 
 _MOST_NAMED = 10
 
@@ -41,6 +41,21 @@ class Sending:
                 "If the source is complete and not filtered, import it with --drop-missing to drop them."
             )
 
+    def about_reverted(self, reverted: list[str], total: ImportReport) -> list[str]:
+        """Say what became of the records that are back in a state which an earlier import had."""
+        if self.where["is_outdated"]:
+            if not any(one.reason.startswith(CHANGED) for one in total.skipped):
+                return []
+            return [
+                "This seems to be an older export: all that it says was imported before, and some of it was replaced "
+                "by a later import. Nothing is rolled back. If it is current, import it with --prefer source."
+            ]
+        followed = {one.id for one in total.followed}.intersection(reverted)
+        if not followed:
+            return []
+        named = some_of([one.ref for one in self.known if one.id in followed], _MOST_NAMED)
+        return [f"Back in a state that an earlier import had: {named}. If this is an older export, undo this import."]
+
     def _import(self, total: ImportReport) -> None:
         done = 0
         with output.progress() as show_progress:
@@ -67,9 +82,13 @@ class Sending:
             outline[argument] = [one.model_dump(mode="json", exclude_defaults=True) for one in items]
         total.absorb(self.call("preview_import", self.where | outline))
 
+    def _is_held_back(self) -> bool:
+        return self.where["is_outdated"] and self.where["prefer"] != "source"
+
     def _after_records(self, total: ImportReport) -> dict[str, list[Any]]:
         """Give what is sent once the store has said of which records it knows a later state."""
-        older = set(total.older)
+        # A version leaves out links, so those of an older export may be old even where its record is the same.
+        older = {one.id for one in self.known} if self._is_held_back() else set(total.older)
         return {
             "missing": [Placed(id=one.id, line=0) for one in self.to_drop],
             "unlinks": [link for link in losses.links(self.backlog, self.known) if link.id not in older],

@@ -1,3 +1,4 @@
+import os
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -63,6 +64,7 @@ def import_(
     To import a file or folder named github, write ./github. See also `afterchat import github`,
     `afterchat import list` and `afterchat import undo`.
     """
+    from afterchat.cli import import_resuming
     from afterchat.formats.options import Options
     from afterchat.local import git, team_server
     from afterchat.local.sources import finding
@@ -81,8 +83,10 @@ def import_(
             backlogs = [one.backlog for one in readings if one.backlog is not None]
             if backlogs:
                 _require_options_used(how_to_read, backlogs)
-            report = _import_path(readings, project, source, Following(prefer, drop_missing), dry_run=dry_run)
-            report.notices += contents.notices
+            following = Following(prefer, drop_missing)
+            with import_resuming.attempt(os.path.realpath(path), project, dry_run=dry_run) as attempt:
+                report = _import_path(readings, project, source, attempt.import_id, following, dry_run=dry_run)
+            report.notices += contents.notices + attempt.notices
     except Unavailable as error:
         if dry_run:
             raise
@@ -102,10 +106,14 @@ def _require_options_used(how_to_read: dict[str, Any], backlogs: list["Backlog"]
 
 
 def _import_path(
-    readings: list["Reading"], project: str | None, name: str | None, following: Following, *, dry_run: bool
+    readings: list["Reading"],
+    project: str | None,
+    name: str | None,
+    import_id: str,
+    following: Following,
+    *,
+    dry_run: bool,
 ) -> "ImportReport":
-    from afterchat.schemas.imports import new_import_id
-
     formats = [one.backlog.source for one in readings if one.backlog is not None]
     if not formats:
         errors = [one.error for one in readings if one.error]
@@ -116,23 +124,22 @@ def _import_path(
     if name and len(set(formats)) < len(formats):
         raise Refused("--source names one source, and this folder has several of one format. Import them one by one.")
     if len(readings) == 1 and readings[0].backlog is not None:
-        return import_backlog(readings[0].backlog, project, name, new_import_id(), following, dry_run=dry_run)
-    return import_all(readings, project, name, following, dry_run=dry_run)
+        return import_backlog(readings[0].backlog, project, name, import_id, following, dry_run=dry_run)
+    return import_all(readings, project, name, import_id, following, dry_run=dry_run)
 
 
 def import_all(
     readings: list["Reading"],
     project: str | None,
     name: str | None,
+    import_id: str,
     following: Following = BY_DEFAULT,
     *,
     dry_run: bool,
 ) -> "FolderReport":
     """Import these sources as one import, which is undone as one."""
     from afterchat.schemas.folder_imports import FolderReport, LeftOut, SourceReport
-    from afterchat.schemas.imports import new_import_id
 
-    import_id = new_import_id()
     total = FolderReport(project=project or "", dry_run=dry_run)
     for reading in readings:
         path = short_path(reading.source.path)
@@ -195,6 +202,8 @@ def import_backlog(
     total = ImportReport(
         project="", dry_run=dry_run, skipped=backlog.skipped, adjusted=backlog.adjusted, notices=backlog.notices
     )
+    reverted: list[str] = []
+    is_outdated = False
     # Records with no marks, as those of beads, have ids that no other source shares.
     if any(record.marks for record in backlog.records):
         asked = {"project": project, "format": backlog.source, "source": source}
@@ -207,6 +216,8 @@ def import_backlog(
         # A sheet's rows have other ids when its columns are read in another way.
         backlog.is_read_anew |= backlog.source == "csv" and bool(match.ids)
         where |= {"source": match.source, "overlaps": match.overlaps}
+        reverted = match.reverted
+        is_outdated = match.is_outdated
         total.notices += [
             f"{rival} has some of these ids for other records, so this is kept apart as {match.source}. "
             f"If the two are one source, say so with --source {rival}."
@@ -216,10 +227,14 @@ def import_backlog(
     if known.records and known.project != GLOBAL:
         # A person who imports at a terminal means the source's closings to hold, also in a project with checks.
         who = caller(writes=False, question="")
-    Sending(call, backlog, where, known.records, following).send(total)
+    sending = Sending(call, backlog, where | {"is_outdated": is_outdated}, known.records, following)
+    sending.send(total)
+    if following.prefer != "source":
+        total.notices += sending.about_reverted(reverted, total)
     total.source = where["source"]
     changed = sum(one.reason.startswith(CHANGED) for one in total.skipped) + len({one.id for one in total.clashes})
-    if "overlaps" in where and not name and changed > 1 and changed >= total.unchanged + total.updated:
+    is_mostly_changed = changed > 1 and changed >= total.unchanged + total.updated
+    if "overlaps" in where and is_mostly_changed and not (name or is_outdated):
         total.notices.append("If this is not the source that was imported before, keep it apart with --source NAME.")
     if not (changed or total.unchanged or total.updated):
         total.notices += backlog.reminders(total.project)

@@ -42,7 +42,11 @@ def imported(report: ImportReport) -> str:
     text = [f"{verb} {brought} into {project}."]
     if report.archived:
         archived = counted(report.archived, "record")
-        text.append(f"Chats find {archived} by search only: notes and finished work stay out of the briefing.")
+        went = "would go" if report.dry_run else "went"
+        text.append(
+            f"{archived} {went} to the archive, as imported notes and finished tasks do. "
+            "Search finds what is there, but the briefing at the start of a chat does not list it."
+        )
     if report.updated:
         updated = "Would update" if report.dry_run else "Updated"
         text.append(f"{updated} {counted(report.updated, 'record')} from the source.")

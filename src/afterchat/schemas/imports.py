@@ -133,6 +133,7 @@ class Destination(SourceInProject):
     saved_at: Time | None = Field(None, description="Of the file. It stands in where a record has no `updated_at`.")
     lacks: list[Lacking] = Field([], max_length=20, description="Fields that this file has no place for. They stay.")
     is_read_anew: bool = Field(False, description="Compare the fields even of records whose version is the same.")
+    is_outdated: bool = Field(False, description="As `match_import` says. Such a file changes no record.")
     prefer: Literal["source", "here"] | None = Field(None, description="The side that wins a clash.")
     import_id: ImportId | None = Field(None, description="Batches that share it are one import, and are undone as one.")
 
@@ -187,6 +188,8 @@ class ImportMatch(Out):
     ids: dict[str, str] = Field({}, description="Records to send under another id, such as a file that has moved.")
     rivals: list[str] = Field([], description="Earlier sources that have some of these ids for other records.")
     lookalikes: dict[str, str] = Field({}, description="Earlier TODO lists with most of these items: source by path.")
+    reverted: list[str] = Field([], description="Ids of records that are as they were before a later import.")
+    is_outdated: bool = Field(False, description="Some are reverted and nothing is new, so it is an older export.")
 
 
 # How the reason begins for a record that an earlier import brought in otherwise.

@@ -38,6 +38,7 @@ class ListImports(Args):
 
 class ImportOut(Out):
     number: int
+    import_id: str = Field(description="Its author continues it by sending more batches with this id.")
     time: datetime
     actor: str
     projects: list[str]

@@ -53,6 +53,8 @@ def is_older(origin: Origin, item: RecordOutline | None, where: Destination) -> 
     """Whether a later state of the record has been imported. Its own date decides, and else that of the file."""
     if where.prefer == "source":
         return False
+    if where.is_outdated and not (item and origins.is_unchanged(origin, item)):
+        return True
     last_update, last_saved = origin.updated_at, origin.saved_at
     if not last_saved:
         record = origin.record

@@ -12,7 +12,7 @@ from typing import NamedTuple
 from afterchat.domain.caller import Caller
 from afterchat.ops.core import lookup
 from afterchat.ops.core.access import rights
-from afterchat.ops.imports import rewording, sheet_rows
+from afterchat.ops.imports import reverting, rewording, sheet_rows
 from afterchat.ops.records import origins
 from afterchat.schemas.imports import ImportMatch, MatchImport, RecordOutline
 from afterchat.store.models import Origin, Project
@@ -77,13 +77,17 @@ def match_import(caller: Caller, args: MatchImport) -> ImportMatch:
     matched = [source for source, _ in same.most_common()] + overlaps
     names = lookup.numbered(args.format)
     source = args.source or (matched[0] if same else next(name for name in names if name not in sources))
-    return ImportMatch(
+    match = ImportMatch(
         source=source,
         overlaps=[other for other in matched if other != source],
         ids=_settled(args.records, [(sources[other], moves[other]) for other in matched]),
         rivals=[] if same else rivals,
         lookalikes=_lookalikes(args.records, sources) if args.format == "todo" else {},
     )
+    if args.format in reverting.FORMATS and matched:
+        items = {match.ids.get(item.id, item.id): item for item in args.records}
+        match.reverted, match.is_outdated = reverting.find(items, rows.filter(source__in=matched))
+    return match
 
 
 def _lookalikes(records: list[RecordOutline], sources: dict[str, dict[str, _Earlier]]) -> dict[str, str]:

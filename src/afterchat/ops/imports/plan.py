@@ -119,7 +119,7 @@ class Plan(Generic[R, C]):
             report.unchanged += 1
             return None
         obstacle = _OLDER if is_older else self._obstacle(origin.record, item.type)
-        if obstacle and origins.is_unchanged(origin, item) and not standings.has_changed(origin, item):
+        if obstacle and self._changes_nothing(origin, item):
             report.unchanged += 1
         elif obstacle:
             was = origin.record.ref if self.may.reads(origin.record.project_id) else "another record"
@@ -131,6 +131,17 @@ class Plan(Generic[R, C]):
         else:
             report.unchanged += 1
         return None
+
+    def _changes_nothing(self, origin: Origin, item: RecordOutline) -> bool:
+        if origins.is_unchanged(origin, item):
+            return not standings.has_changed(origin, item)
+        if not (self.where.is_outdated and isinstance(item, ImportedRecord)):
+            return False
+        # An export with other columns has other versions, and may yet say the same.
+        if self._obstacle(origin.record, item.type):
+            return False
+        found = comparing.with_item(self.may, origin, item, self.where)
+        return not (found.taken or found.clashes)
 
     def _obstacle(self, record: Record, its_type: str) -> str | None:
         if not self.may.writes(record.project_id):

@@ -8,13 +8,14 @@ from django.db.models import QuerySet
 from afterchat.domain import limits
 from afterchat.domain.caller import Caller
 from afterchat.errors import Forbidden, NotFound
-from afterchat.messages import Message, Op, say
+from afterchat.messages import Message, Op, PerFace, say
 from afterchat.ops.core import lookup
 from afterchat.ops.core.access import Rights, rights
 from afterchat.ops.undo.imported_records import Reversal
 from afterchat.schemas.undo import ImportOut, Imports, ImportUndone, ListImports, UndoImport
 from afterchat.store.ledger import writing
 from afterchat.store.models import Actor, ImportStep
+from afterchat.text.plurals import counted
 
 
 def list_imports(caller: Caller, args: ListImports) -> Imports:
@@ -56,7 +57,7 @@ def undo_import(caller: Caller, args: UndoImport) -> ImportUndone:
 
 
 def _earlier_parts(may: Rights, steps: Sequence[ImportStep]) -> list[Message]:
-    """Name the import before this one of the same source. If it was cut short, this one has only completed it."""
+    """Name the earlier imports of the same sources. If one was cut short, this one may only have completed it."""
     earlier = ImportStep.objects.filter(
         may.visible(),
         number__lt=steps[0].number,
@@ -67,8 +68,11 @@ def _earlier_parts(may: Rights, steps: Sequence[ImportStep]) -> list[Message]:
     last = earlier.order_by("-number").first()
     if not last:
         return []
-    stays = f"What import {last.number} brought in of {last.source} before this one stays"
-    return [say("{}. To take that back too, use {} with that number.", stays, Op("undo_import"))]
+    added = sum(earlier.filter(number=last.number).values_list("added", flat=True))
+    what = f"added {counted(added, 'record')}" if added else "made changes"
+    stays = f"The earlier import {last.number} {what} from {last.source}, and is not undone"
+    how = PerFace(say("use {} with that number", Op("undo_import")), cli=f"run `afterchat import undo {last.number}`")
+    return [say("{}. To take that back too, {}.", stays, how)]
 
 
 def _steps_in(may: Rights, project: str | None) -> QuerySet[ImportStep]:
@@ -96,6 +100,7 @@ def _meant(may: Rights, args: UndoImport) -> list[ImportStep]:
 def _described(steps: Sequence[ImportStep]) -> ImportOut:
     return ImportOut(
         number=steps[0].number,
+        import_id=steps[0].key,
         time=steps[0].time,
         actor=steps[0].actor_id,
         projects=sorted({step.project_id for step in steps}),
