@@ -31,6 +31,8 @@ _PLACEHOLDER = re.compile(rb"(?i)example|redacted|your[_-]|xxxxx")
 _FEWEST_DIFFERENT = 8
 
 _LONG_WORD = re.compile(rb"[\w+/=~-]{16,}")
+# Looking for a run of one letter is ten times as fast as that pattern.
+_WORDS_TO_W = bytes(ord("w" if _LONG_WORD.match(bytes([byte]) * 16) else " ") for byte in range(256))
 _SWITCH = re.compile(rb"[a-z](?=[A-Z])|[A-Za-z](?=\d)|\d(?=[A-Za-z])")
 _CAPITALS = re.compile(rb"[A-Z\d]{16}")
 _HASH = re.compile(rb"(?:^|(?<=[/=]))(?:[\da-f]{40}|[\da-f]{64}|[\da-f]{8}(?:-[\da-f]{4}){3}-[\da-f]{12})(?=/|$)")
@@ -50,7 +52,7 @@ class Leak(NamedTuple):
 def find(text: bytes) -> list[Leak]:
     """Find the secrets, in order and each once."""
     # Every secret has one, and most texts have none.
-    if not _LONG_WORD.search(text):
+    if b"w" * 16 not in text.translate(_WORDS_TO_W):
         return []
     leaks: list[Leak] = []
     for leak in sorted([*_by_own_shapes(text), *_by_scanner(text)], key=lambda one: (one.start, -one.end)):

@@ -1,6 +1,7 @@
 """How every operation's arguments are read: leniently in form, strictly in name."""
 
 import re
+from functools import cache
 from typing import Annotated, Any, ClassVar, Self, get_origin
 
 from pydantic import (
@@ -153,8 +154,9 @@ class Args(BaseModel):
             raise ValueError("The arguments must be one JSON object.")
         # Clients fill in the optional arguments that a model left out, and that must never wipe a field.
         given = cls.reread({name: value for name, value in raw.items() if not cls._is_absent(name, value)})
+        known = cls.model_fields
         for name, value in given.items():
-            if name not in cls.model_fields:
+            if name not in known:
                 raise UnknownArgument(str(name), cls._unknown(str(name)))
             if isinstance(value, list) and len(value) > _LONGEST_LIST:
                 message = say("{}: {:,} items are far too many for one call. Send fewer.", Arg(name), len(value))
@@ -164,25 +166,26 @@ class Args(BaseModel):
                 _require_readable_length(name, text)
         if cls.is_imported:
             return given
-        missing = {*cls.model_fields, *cls.aliases} - given.keys()
+        missing = {*known, *cls.aliases} - given.keys()
         return {name: _without_markup(name, value, missing) for name, value in given.items()}
 
     @classmethod
     def _is_absent(cls, name: str, value: object) -> bool:
         if isinstance(value, str):
-            nothing = _BLANK_LIST if cls._is_list(name) else _BLANK
+            nothing = _BLANK_LIST if name in _lists_of(cls) else _BLANK
             return bool(nothing.fullmatch(value)) and name not in cls.may_be_empty
         return value is None or value in ([], {})
-
-    @classmethod
-    def _is_list(cls, name: str) -> bool:
-        return name in cls.model_fields and get_origin(cls.model_fields[name].annotation) is list
 
     @classmethod
     def _unknown(cls, name: str) -> str:
         known = list(cls.model_fields)
         hint = did_you_mean(next((ours for ours in _OTHER_NAMES.get(name, ()) if ours in known), name.lower()), known)
         return f"Unknown argument {quoted(name)}.{hint} The arguments are: {', '.join(known) or 'none'}."
+
+
+@cache
+def _lists_of(args: type[Args]) -> frozenset[str]:
+    return frozenset(name for name, field in args.model_fields.items() if get_origin(field.annotation) is list)
 
 
 def _require_storable(name: str, value: object) -> None:

@@ -50,13 +50,14 @@ def detect(words: Iterable[str], expected: Collection[str] = ()) -> dict[str, st
 
 def _vote(script: str, words: list[str], expected: Collection[str]) -> str:
     default = DEFAULTS.get(script, script.lower())
-    votes: Counter[str] = Counter()
+    hints: list[str] = []
     for word in set(words):
         # Lone Latin letters are as often variables and flags as words.
         if word in _BY_WORD and (len(word) > 1 or not word.isascii()):
-            votes.update(_BY_WORD[word])
+            hints += _BY_WORD[word]
         if not word.isascii():
-            votes.update({language for letter in word for language in _BY_LETTER.get(letter, ())})
+            hints += {language for letter in word for language in _BY_LETTER.get(letter, ())}
+    votes = Counter(hints)
     best, most = default, float(votes[default])
     for language in sorted(votes):
         # A stray foreign word or name must not turn a text's language.

@@ -8,10 +8,11 @@ from datetime import UTC
 from afterchat.store.models import Event
 
 ENCODING = 1
+_JSON = json.JSONEncoder(sort_keys=True, separators=(",", ":"), ensure_ascii=True, allow_nan=False)
 
 
 def canonical(value: object) -> bytes:
-    return json.dumps(value, sort_keys=True, separators=(",", ":"), ensure_ascii=True, allow_nan=False).encode()
+    return _JSON.encode(value).encode()
 
 
 def new_salt() -> str:

@@ -17,7 +17,7 @@ from afterchat.domain import events
 from afterchat.domain.caller import Caller
 from afterchat.store import bindings, engine, hashing, latest_rights
 from afterchat.store.models import Event, EventStrings, Head
-from afterchat.store.saving import insert
+from afterchat.store.saving import insert, new
 from afterchat.store.upgrade import require_current_schema
 from afterchat.warm import sides
 
@@ -76,7 +76,8 @@ class Write:
                 git["reported"] = True
             strings |= {"branch": state.branch, "changed": list(state.changed)}
         salted: dict[str, list[Any]] = {name: [hashing.new_salt(), value] for name, value in strings.items()}
-        event = Event(
+        event = new(
+            Event,
             number=self.head.number + 1,
             encoding=hashing.ENCODING,
             time=self.now,
@@ -92,11 +93,12 @@ class Write:
             previous_hash=self.head.hash,
         )
         event.hash = hashing.event_hash(event)
+        its_strings = new(EventStrings, event=event, salted=salted)
         if self._held is None:
             insert([event])
-            insert([EventStrings(event=event, salted=salted)])
+            insert([its_strings])
         else:
-            self._held.append(EventStrings(event=event, salted=salted))
+            self._held.append(its_strings)
         self.kinds.add(kind)
         self.head.number, self.head.hash = event.number, event.hash
 

@@ -1,10 +1,12 @@
-"""Saving rows in about a third of the time that Django takes, which builds its SQL again for every value."""
+"""Making and saving rows in a fraction of the time that Django takes, which inspects each field for every value."""
 
 from collections.abc import Sequence
+from datetime import datetime
 from functools import cache
-from typing import Any
+from typing import Any, TypeVar
 
 from django.db import DEFAULT_DB_ALIAS, connections, models
+from django.db.models.base import ModelState
 
 from afterchat.store.batches import batched
 
@@ -12,6 +14,44 @@ from afterchat.store.batches import batched
 _ROWS_AT_ONCE = 20
 # A driver takes their values as they are.
 _PLAIN = (models.CharField, models.TextField, models.IntegerField, models.FloatField, models.ForeignKey)
+_Row = TypeVar("_Row", bound=models.Model)
+
+
+class _Fields:
+    def __init__(self, model: type[models.Model]) -> None:
+        fields = model._meta.concrete_fields
+        self.defaults = {one.attname: one.get_default() for one in fields}
+        self.factories = [(one.attname, one.default) for one in fields if one.has_default() and callable(one.default)]
+        self.relations = {one.name: one for one in fields if isinstance(one, models.ForeignKey)}
+
+
+_fields = cache(_Fields)
+
+
+def new(model: type[_Row], /, **values: Any) -> _Row:
+    """Like `model(**values)`, for code that makes thousands of rows. It takes fields only, and no properties.
+
+    A related row does not learn of this one, so there is no cycle for the garbage collector to find.
+    """
+    fields = _fields(model)
+    row = model.__new__(model)
+    row._state = ModelState()
+    for name in fields.relations.keys() & values.keys():
+        field = fields.relations[name]
+        related = values.pop(name)
+        field.set_cached_value(row, related)
+        values[field.attname] = _key_of(related, field)
+    if unknown := values.keys() - fields.defaults.keys():
+        raise TypeError(f"{model.__name__} has no field {min(unknown)}.")
+    for name, factory in fields.factories:
+        if name not in values:
+            values[name] = factory()
+    vars(row).update(fields.defaults, **values)
+    return row
+
+
+def _key_of(related: models.Model | None, field: "models.ForeignKey[Any, Any]") -> Any:
+    return None if related is None else getattr(related, field.target_field.attname)
 
 
 class _Columns:
@@ -24,14 +64,34 @@ class _Columns:
         self.names = [f'"{field.column}"' for field in fields]
         self._attributes = [field.attname for field in fields]
         self._to_convert = [(place, field) for place, field in enumerate(fields) if not isinstance(field, _PLAIN)]
+        self._relations = [one for one in fields if isinstance(one, models.ForeignKey)]
 
     def values(self, row: models.Model, connection: Any) -> list[Any]:
-        row._prepare_related_fields_for_save("save")  # type: ignore[attr-defined]
+        for relation in self._relations:
+            if getattr(row, relation.attname) is None:
+                _take_key(row, relation)
         values = [getattr(row, name) for name in self._attributes]
         for place, field in self._to_convert:
-            if values[place] is not None:
-                values[place] = field.get_db_prep_save(values[place], connection)
+            value = values[place]
+            if value is None:
+                continue
+            if isinstance(value, datetime):
+                values[place] = connection.ops.adapt_datetimefield_value(value)
+            elif isinstance(value, (list, dict)):
+                values[place] = connection.ops.adapt_json_value(value, None)
+            else:
+                values[place] = field.get_db_prep_save(value, connection)
         return values
+
+
+def _take_key(row: models.Model, field: "models.ForeignKey[Any, Any]") -> None:
+    """Fill in the key of a related row that had none yet when it was assigned."""
+    related = field.get_cached_value(row, None)
+    key = _key_of(related, field)
+    if related is not None and key is None:
+        raise ValueError(f"The {field.name} of this {type(row).__name__} must be saved first.")
+    # Not by `setattr`, which would forget the related row.
+    vars(row)[field.attname] = key
 
 
 _columns = cache(_Columns)

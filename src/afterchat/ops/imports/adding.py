@@ -1,4 +1,4 @@
-"""Adding the records that no earlier import brought in. For speed, many share each statement."""
+"""Adding the records and comments that no earlier import brought in. For speed, many share each statement."""
 
 from collections import Counter
 from datetime import datetime
@@ -6,10 +6,10 @@ from datetime import datetime
 from afterchat.domain.vocabulary import RecordType
 from afterchat.ops.imports import source_fields
 from afterchat.ops.records import checkboxes, editing, revisions, tiers
-from afterchat.schemas.imports import ImportedRecord
+from afterchat.schemas.imports import ImportedComment, ImportedRecord
 from afterchat.store.index import writer
 from afterchat.store.ledger import Write
-from afterchat.store.models import Origin, Project
+from afterchat.store.models import Entry, Origin, Project, Record
 from afterchat.store.saving import insert
 
 # The time of a writer's turn is checked between records, so little work may be put off until after that.
@@ -61,4 +61,28 @@ class NewRecords:
         insert([origin for _, origin in held])
         self.held = []
         self.counts.clear()
+        self.chars = 0
+
+
+class NewComments:
+    """Comments that are stored, and are indexed by `flush`."""
+
+    def __init__(self, write: Write) -> None:
+        self.write = write
+        self.held: list[Entry] = []
+        self.chars = 0
+
+    def add(self, task: Record, comment: ImportedComment) -> None:
+        at = comment.created_at or task.updated_at
+        entry = editing.add_entry(
+            self.write, task, comment.text, at=at, author=comment.author, is_indexed_later=True, imported=True
+        )
+        self.held.append(entry)
+        self.chars += len(task.title) + len(comment.text)
+        if self.chars > _MOST_HELD_CHARS:
+            self.flush()
+
+    def flush(self) -> None:
+        writer.index_entries(self.held)
+        self.held = []
         self.chars = 0

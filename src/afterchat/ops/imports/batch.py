@@ -14,7 +14,7 @@ from afterchat.ops.core.access import Rights, rights
 from afterchat.ops.imports import adding, following, standings
 from afterchat.ops.imports.comparing import Comparison
 from afterchat.ops.imports.plan import Plan, Times
-from afterchat.ops.records import editing, import_steps, links, origins
+from afterchat.ops.records import import_steps, links, origins
 from afterchat.schemas.imports import (
     Destination,
     ImportBatch,
@@ -81,6 +81,10 @@ class _Writes:
     def new(self) -> adding.NewRecords:
         return adding.NewRecords(self.write, self.project, self.where.source, self.saved_at)
 
+    @cached_property
+    def new_comments(self) -> adding.NewComments:
+        return adding.NewComments(self.write)
+
     def add_record(self, item: ImportedRecord) -> Origin:
         return self.new.add(item)
 
@@ -101,8 +105,10 @@ class _Writes:
                 standings.remember(origin, standings.Applied(item.standing))
 
     def add_comment(self, origin: Origin, comment: ImportedComment) -> None:
-        at = comment.created_at or origin.record.updated_at
-        editing.add_entry(self.write, origin.record, comment.text, at=at, author=comment.author, imported=True)
+        self.new_comments.add(origin.record, comment)
+
+    def index_comments(self) -> None:
+        self.new_comments.flush()
 
     def add_link(self, source: Record, link: ImportedLink, target: Record) -> bool:
         return links.add(self.write, self.may, source, link.relation, target, imported=True)

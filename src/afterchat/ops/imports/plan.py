@@ -39,6 +39,8 @@ class Effects(Protocol[R, C]):
 
     def add_comment(self, origin: Origin, comment: C) -> None: ...
 
+    def index_comments(self) -> None: ...
+
     def add_link(self, source: Record, link: ImportedLink, target: Record) -> bool: ...
 
     def remove_link(self, source: Record, link: ImportedLink, target: Record) -> bool: ...
@@ -81,6 +83,7 @@ class Plan(Generic[R, C]):
         for comment in comments:
             if why_not := self._comment(comment):
                 skipped.append(comment.remark(f"its comment {comment.number} is left out: {why_not}"))
+        self.effects.index_comments()
         for gone in missing:
             if why_not := self._missing(gone):
                 skipped.append(gone.remark(why_not))

@@ -82,6 +82,9 @@ class _DryRun:
     def add_comment(self, origin: Origin, comment: CommentOutline) -> None:
         pass
 
+    def index_comments(self) -> None:
+        pass
+
     def add_link(self, source: Record, link: ImportedLink, target: Record) -> bool:
         links.refuse_itself(source, target)
         onward = self.onward[link.relation]

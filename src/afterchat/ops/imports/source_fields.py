@@ -5,6 +5,7 @@ from datetime import datetime
 from afterchat.ops.imports import standings
 from afterchat.ops.records import editing, origins, tasks
 from afterchat.schemas.imports import ImportedRecord
+from afterchat.store import saving
 from afterchat.store.models import Origin, Record
 
 
@@ -29,7 +30,8 @@ def fill(record: Record, item: ImportedRecord, source: str) -> None:
 
 def new_origin(record: Record, item: ImportedRecord, source: str, saved_at: datetime) -> Origin:
     """Make the unsaved origin of a new record."""
-    origin = Origin(
+    origin = saving.new(
+        Origin,
         record=record,
         project_id=record.project_id,
         source=source,

@@ -29,13 +29,17 @@ _NOT_ABOUT_BOXES = {"status", "reason", "priority", "not_before", "assignee", "s
 
 def new(write: Write, project: Project, record_type: RecordType, **fields: Any) -> Record:
     """Make an unsaved record, with its ref."""
-    return numbered(write, project, record_type, project.next_number(record_type), **fields)
+    record = numbered(write, project, record_type, project.next_number(record_type))
+    for name, value in fields.items():
+        setattr(record, name, value)
+    return record
 
 
-def numbered(write: Write, project: Project, record_type: RecordType, number: int, **fields: Any) -> Record:
+def numbered(write: Write, project: Project, record_type: RecordType, number: int) -> Record:
     """Make an unsaved record, with a number that has been taken from the project."""
     actor = write.caller.actor
-    record = Record(type=record_type, created_by_id=actor, updated_by_id=actor, index_version=writer.VERSION, **fields)
+    record = saving.new(Record, type=record_type, created_by_id=actor, updated_by_id=actor)
+    record.index_version = writer.VERSION
     record.created_at = record.updated_at = write.now
     _place(record, project, number)
     return record
@@ -98,11 +102,13 @@ def add_entry(
     kind: str = "comment",
     at: datetime | None = None,
     author: str = "",
+    is_indexed_later: bool = False,
     **facts: Any,
 ) -> Entry:
     record.last_entry += 1
     saving.update(record, "last_entry")
-    entry = Entry(
+    entry = saving.new(
+        Entry,
         record=record,
         number=record.last_entry,
         kind=kind,
@@ -118,7 +124,8 @@ def add_entry(
     # An imported comment names the people of another place.
     if kind in mentions.ENTRY_KINDS and not facts.get("imported"):
         mentions.note(write, record, entry)
-    writer.index_entry(entry)
+    if not is_indexed_later:
+        writer.index_entry(entry)
     return entry
 
 

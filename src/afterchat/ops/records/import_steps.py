@@ -2,8 +2,12 @@
 
 from afterchat.store.ledger import Write
 from afterchat.store.models import Event, ImportStep
+from afterchat.store.prepared import Prepared
 
 _CREATED = ("task_created", "note_created", "file_created")
+_events_after = Prepared(
+    lambda after: Event.objects.filter(number__gt=after).order_by("number").values_list("project", "kind")
+)
 
 
 def log(write: Write, key: str, source: str, *, after: int) -> int | None:
@@ -14,7 +18,7 @@ def log(write: Write, key: str, source: str, *, after: int) -> int | None:
     actor = write.caller.actor
     steps = ImportStep.objects.filter(key=key, actor__name=actor, is_undone=False)
     number = steps.values_list("number", flat=True).first()
-    events = list(Event.objects.filter(number__gt=after).order_by("number").values_list("project", "kind"))
+    events = _events_after(after)
     # A project stays when its import is undone.
     projects = [project for project, kind in events if project and kind != "project_created"]
     if not projects:

@@ -14,12 +14,11 @@ from afterchat.messages import Arg, PerFace, say
 from afterchat.ops.core import lookup
 from afterchat.ops.core.access import Rights
 from afterchat.ops.records import checkboxes, citations, placements
-from afterchat.store import engine
+from afterchat.store import engine, saving
 from afterchat.store.batches import batched
 from afterchat.store.ledger import Write
 from afterchat.store.models import FormerRef, Link, Record
 from afterchat.store.prepared import Prepared
-from afterchat.store.saving import insert
 
 # These change what the other end is, so they need write on both projects, and none may go round in a circle.
 _STRUCTURAL: dict[str, tuple[RecordType, str]] = {
@@ -81,7 +80,7 @@ def connect(write: Write, may: Rights, source: Record, relation: Relation, targe
         _refuse_circle(may, source, relation, target)
     if relation == "parent" and parent_of(source):
         remove(write, may, source.links_out.filter(relation="parent"), **facts)
-    insert([Link(source=source, relation=relation, target=target)])
+    saving.insert([saving.new(Link, source=source, relation=relation, target=target)])
     write.event("linked", source.ref, target=target.ref, relation=relation, **facts)
     return True
 

@@ -5,19 +5,22 @@ import json
 from collections.abc import Collection, Iterable
 from datetime import datetime
 
-from django.db.models import prefetch_related_objects
-
 from afterchat.domain.field_merging import LISTS
 from afterchat.schemas.imports import Destination, RecordOutline
 from afterchat.store import hashing, splices
 from afterchat.store.batches import batched
 from afterchat.store.models import Origin, Record
+from afterchat.store.prepared import Prepared
 from afterchat.store.splices import State
 
 # In these formats an id may be a file's or an entity's name, which is as telling as a title. A merge keeps them.
 _NAMED = ("markdown", "mcp-memory", "backlog-md", "afterchat", "todo", "spec-kit", "ralph")
 _AT_ONCE = 400
 _FOLLOWING = ("version", "comments", "links", "updated_at", "saved_at", "base", "clashes")
+_named = Prepared(
+    lambda project, sources, ids: Origin.objects.filter(project=project, source__in=sources, source_id__in=ids)
+)
+_records = Prepared(lambda ids: Record.objects.filter(pk__in=ids))
 
 
 def stamp(item: RecordOutline) -> str:
@@ -88,7 +91,7 @@ def find(project: str, where: Destination, ids: Collection[str]) -> dict[str, Or
     found: dict[str, Origin] = {}
     for batch in batched(sorted(ids), _AT_ONCE):
         names = {name: one for one in batch for name in (one, purged_id(one))}
-        earlier = Origin.objects.filter(project=project, source__in=sources, source_id__in=names)
+        earlier = _named(project, sources, list(names))
         for origin in sorted(earlier, key=lambda one: sources.index(one.source)):
             found.setdefault(names[origin.source_id], origin)
     return found
@@ -96,4 +99,6 @@ def find(project: str, where: Destination, ids: Collection[str]) -> dict[str, Or
 
 def load_records(found: Iterable[Origin]) -> None:
     for batch in batched(found, _AT_ONCE):
-        prefetch_related_objects(list(batch), "record")
+        records = {record.pk: record for record in _records([origin.record_id for origin in batch])}
+        for origin in batch:
+            origin.record = records[origin.record_id]

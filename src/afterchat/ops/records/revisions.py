@@ -10,7 +10,7 @@ from afterchat.messages import Arg, say
 from afterchat.store import hashing, splices
 from afterchat.store.ledger import Write
 from afterchat.store.models import File, Record, Revision
-from afterchat.store.saving import insert, update
+from afterchat.store.saving import insert, new, update
 from afterchat.store.splices import State
 from afterchat.text.differences import Matcher, shared_ends
 
@@ -72,7 +72,8 @@ def _advance(write: Write, record: Record, changes: State, *, is_new: bool) -> d
 
 
 def _revision(write: Write, record: Record, changes: State, facts: dict[str, Any]) -> Revision:
-    return Revision(
+    return new(
+        Revision,
         record=record,
         number=record.revision,
         created_at=write.now,

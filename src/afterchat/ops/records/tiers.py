@@ -18,7 +18,7 @@ from afterchat.store import engine
 from afterchat.store.models import Link, Placement, Record
 from afterchat.store.models.records import is_among, is_superseded, live_replacements
 from afterchat.store.prepared import Prepared
-from afterchat.store.saving import insert
+from afterchat.store.saving import insert, new
 from afterchat.text.plurals import counted
 
 _MOST_NAMED = 5
@@ -68,8 +68,9 @@ def is_resting() -> Q:
 
 
 def put_to_rest(*records: Record) -> None:
-    insert([Placement(record=one, written_at=one.updated_at, **_RESTING) for one in records])
-    Record.objects.filter(pk__in=[one.pk for one in records if one.type == "note"]).update(is_archived=True)
+    insert([new(Placement, record=one, written_at=one.updated_at, **_RESTING) for one in records])
+    if notes := [one.pk for one in records if one.type == "note"]:
+        Record.objects.filter(pk__in=notes).update(is_archived=True)
 
 
 def mark_archived(record: Record, is_archived: bool) -> None:

@@ -7,11 +7,11 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple, TypeVar
 
 from afterchat.search import analysis, chunks
+from afterchat.store import saving
 from afterchat.store.batches import batched
 from afterchat.store.index import words
 from afterchat.store.index.memory import memory
 from afterchat.store.models import Chunk, Entry, File, Origin, Record, Tag
-from afterchat.store.saving import insert, update
 
 # Raise it whenever analysis or chunking gives other terms. Records in an older version are indexed again.
 VERSION = 2
@@ -49,8 +49,14 @@ def index_all_new(records: Sequence[tuple[Record, str]]) -> None:
 
 
 def index_entry(entry: Entry) -> None:
-    sources = dict.fromkeys(_entry_sources(entry.record, entry))
-    write_chunks([_chunk(entry.record, source) for source in sources])
+    index_entries([entry])
+
+
+def index_entries(entries: Iterable[Entry]) -> None:
+    new = []
+    for entry in entries:
+        new += [_chunk(entry.record, source) for source in dict.fromkeys(_entry_sources(entry.record, entry))]
+    write_chunks(new)
 
 
 def index_again(record: Record, *, checking: bool = False) -> None:
@@ -137,7 +143,7 @@ def _entry_sources(record: Record, entry: Entry) -> Iterator[_Source]:
 
 
 def _add_tags(records: Iterable[Record]) -> None:
-    insert([Tag(record=record, name=name) for record in records for name in record.tags])
+    saving.insert([saving.new(Tag, record=record, name=name) for record in records for name in record.tags])
 
 
 def write_chunks(new: Sequence[Chunk], removed: Sequence[int] = ()) -> None:
@@ -150,7 +156,7 @@ def write_chunks(new: Sequence[Chunk], removed: Sequence[int] = ()) -> None:
         words.backend().remove((pk, terms) for pk, terms, _ in rows)
         more_words -= sum(length for _, _, length in rows)
         old.delete()
-    insert(new)
+    saving.insert(new)
     words.backend().add((chunk.pk, chunk.terms) for chunk in new)
     count(len(new) - len(removed), more_words, (chunk.language for chunk in new))
     memory().wrote = True
@@ -173,12 +179,13 @@ def count(more_chunks: int, more_words: int, languages: Iterable[str]) -> None:
     if state._state.adding:
         state.save()
     else:
-        update(state)
+        saving.update(state)
 
 
 def _chunk(record: Record, source: _Source) -> Chunk:
     analysed = analysis.analyse(source.passage.indexed, source.title, source.labels)
-    return Chunk(
+    return saving.new(
+        Chunk,
         record=record,
         entry=source.entry,
         length=analysed.length,

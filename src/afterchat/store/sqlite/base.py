@@ -105,6 +105,12 @@ class Cursor(base.SQLiteCursorWrapper):
     def executemany(self, query: str, param_list: Any) -> Any:
         return self._run(super().executemany, query, param_list)
 
+    def convert_query(self, query: str, *, param_names: Any = None) -> str:
+        # Django's pattern is slow for the hundreds of placeholders of a bulk insert, and only %% needs it.
+        if param_names is None and "%%" not in query:
+            return query.replace("%s", "?")
+        return super().convert_query(query, param_names=param_names)
+
     def _run(self, run: Callable[[str, Any], Any], query: str, params: Any) -> Any:
         self._returned = None
         if _ONLY_READS.match(query):
