@@ -1,7 +1,9 @@
 from datetime import UTC, datetime
 
+import pytest
+
 from afterchat.store import saving
-from afterchat.store.models import Record
+from afterchat.store.models import Record, Tag
 
 
 def copy_of(task, number):
@@ -27,3 +29,34 @@ def test_an_update_saves_only_the_named_fields(owner):
     saving.update(task, "closed_at")
     task.refresh_from_db()
     assert (task.title, task.closed_at.year) == ("Before", 2020)
+
+
+def test_a_new_row_is_what_its_model_would_make(owner):
+    task = Record.objects.get(ref=owner.task())
+    given = {"ref": "SHOP-9", "project": task.project, "created_by": task.created_by, "uuid": task.uuid}
+    ours, plain = saving.new(Record, **given), Record(**given)
+    assert vars(ours) | {"_state": None} == vars(plain) | {"_state": None}
+    assert vars(ours._state) == vars(plain._state)
+
+
+def test_new_rows_share_no_default():
+    first, second = saving.new(Record), saving.new(Record)
+    first.tags.append("bug")
+    assert second.tags == []
+    assert first.uuid != second.uuid
+
+
+def test_a_new_row_refuses_an_unknown_field():
+    with pytest.raises(TypeError, match="Record has no field titel"):
+        saving.new(Record, titel="Misspelled")
+
+
+def test_a_row_waits_for_the_key_of_a_related_row(owner):
+    task = copy_of(Record.objects.get(ref=owner.task()), 100)
+    tag = saving.new(Tag, record=task, name="bug")
+    with pytest.raises(ValueError, match="must be saved first"):
+        saving.insert([tag])
+    saving.insert([task])
+    saving.insert([tag])
+    assert Tag.objects.get(name="bug").record == task
+    assert tag.record is task

@@ -31,7 +31,7 @@ _PLACEHOLDER = re.compile(rb"(?i)example|redacted|your[_-]|xxxxx")
 _FEWEST_DIFFERENT = 8
 
 _LONG_WORD = re.compile(rb"[\w+/=~-]{16,}")
-# Looking for a run of one letter is ten times as fast as that pattern.
+# Looking for a run of one letter is several times as fast as that pattern.
 _WORDS_TO_W = bytes(ord("w" if _LONG_WORD.match(bytes([byte]) * 16) else " ") for byte in range(256))
 _SWITCH = re.compile(rb"[a-z](?=[A-Z])|[A-Za-z](?=\d)|\d(?=[A-Za-z])")
 _CAPITALS = re.compile(rb"[A-Z\d]{16}")
@@ -156,9 +156,10 @@ def _by_scanner(text: bytes) -> Iterator[Leak]:
 def _has_a_candidate(text: bytes) -> bool:
     """Whether the scanner is worth its third of a second to load. Words and commits' hashes are not."""
     for match in _LONG_WORD.finditer(text):
-        if _looks_random(_HASH.sub(b"", match[0])):
+        without_hashes, hashes = _HASH.subn(b"", match[0])
+        if _looks_random(without_hashes):
             return True
-        if _looks_random(match[0]) and _NAMES_A_SECRET.search(text, max(match.start() - 80, 0), match.end()):
+        if hashes and _looks_random(match[0]) and _NAMES_A_SECRET.search(text, max(match.start() - 80, 0), match.end()):
             return True
     return False
 

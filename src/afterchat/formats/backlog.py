@@ -75,7 +75,7 @@ class Backlog:
     def mask_secrets(self) -> None:
         """Mask secrets, since one token in an old ticket should not keep thousands of others out."""
         for item in (*self.records, *self.comments):
-            texts = {name: value for name, value in item if name not in _NOT_TEXT and isinstance(value, str | list)}
+            texts = {name: value for name, value in vars(item).items() if value and name not in _NOT_TEXT}
             hidden = {name: leaks.hidden_within(value) for name, value in texts.items()}
             if hidden != texts:
                 vars(item).update(hidden)

@@ -12,11 +12,12 @@ from afterchat.text.controls import UNSTORABLE
 
 EARLIEST = datetime.min.replace(tzinfo=UTC)
 EMPTY: tuple[object, ...] = (None, "", [], {})
+_SORTED_JSON = json.JSONEncoder(sort_keys=True)
 _REPLACED = "a NUL or lone surrogate became U+FFFD"
 
 
 def digest(value: object) -> str:
-    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()
+    return hashlib.sha256(_SORTED_JSON.encode(value).encode()).hexdigest()
 
 
 def paragraphs(*parts: str) -> str:

@@ -88,20 +88,26 @@ def forms(word: str, language_of: dict[str, str]) -> list[str]:
 
 
 @lru_cache(maxsize=50_000)
-def _forms_in(word: str, spoken: tuple[tuple[str, str], ...]) -> list[str]:
-    return forms(word, dict(spoken))
+def _forms_in(word: str, spoken: tuple[tuple[str, str], ...]) -> tuple[str, list[str]]:
+    """Give the folded word, and its other forms."""
+    folded, *others = forms(word, dict(spoken))
+    return folded, others
 
 
 def analyse(text: str, title: str = "", labels: str = "") -> Analysed:
     """Turn a passage into index terms. The words of the title and of the labels count twice."""
     heading, body, marks = words(title), words(text), words(labels)
     written = heading + body + marks
-    language_of = languages.detect(word.lower() for word in written)
+    language_of = languages.detect(map(str.lower, written))
     spoken = tuple(language_of.items())
-    forms_of = {word: _forms_in(word, spoken) for word in set(written)}
-    terms = [*map(fold, heading), _GAP, *map(fold, body), _GAP, *map(fold, marks)]
-    terms += [form for word in written for form in forms_of[word][1:]]
-    terms += [form for word in heading + marks for form in forms_of[word]]
+    in_heading, in_body, in_marks = ([_forms_in(word, spoken) for word in part] for part in (heading, body, marks))
+    gap: tuple[str, list[str]] = (_GAP, [])
+    terms = [folded for folded, _ in (*in_heading, gap, *in_body, gap, *in_marks)]
+    for _, others in in_heading + in_body + in_marks:
+        terms += others
+    for folded, others in in_heading + in_marks:
+        terms.append(folded)
+        terms += others
     return Analysed(terms, len(written), next(iter(language_of.values()), ""))
 
 

@@ -95,8 +95,8 @@ def texts(args: BaseModel) -> Iterator[tuple[str, str]]:
     """Each text that the arguments would store, with its argument's name."""
     names = NewFile.model_fields if isinstance(args, CreateFile) else type(args).model_fields
     for name in names:
-        if name not in _NOT_STORED and name not in _DIGESTS:
-            yield from _strings(name, getattr(args, name))
+        if name not in _NOT_STORED and name not in _DIGESTS and (value := getattr(args, name)):
+            yield from _strings(name, value)
 
 
 def _strings(name: str, value: object) -> Iterator[tuple[str, str]]:
