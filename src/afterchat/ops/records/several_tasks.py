@@ -4,8 +4,10 @@ from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+from django.db.models import Q
+
 from afterchat.domain.caller import Caller
-from afterchat.domain.vocabulary import some_of
+from afterchat.domain.vocabulary import OPEN_STATUSES, some_of
 from afterchat.errors import AfterchatError, Forbidden, Invalid, NeedsReason, NotFound, Refused, TasksRefused
 from afterchat.messages import Arg, PerFace, joined, say
 from afterchat.ops.core import lookup
@@ -93,8 +95,12 @@ def _require_unclaimed(may: Rights, task: Record) -> None:
 def _with_consequences(closed: list[Record]) -> list[Record]:
     """Leave out the tasks that free nothing and leave no loose end. Asking about each would be a third of the work."""
     ids = [task.pk for task in closed]
-    linked = {*Link.objects.filter(source__in=ids).values_list("source", flat=True)}
-    linked |= {*Link.objects.filter(target__in=ids).values_list("target", flat=True)}
+    linked = set(Link.objects.filter(relation="blocked_by", target__in=ids).values_list("target", flat=True))
+    for ours, theirs in (("source", "target"), ("target", "source")):
+        to_open_task = Q(relation="parent", **{f"{theirs}__status__in": OPEN_STATUSES})
+        to_question = Q(relation="related", **{f"{theirs}__kind": "question"})
+        links = Link.objects.filter(to_open_task | to_question, **{f"{ours}__in": ids})
+        linked.update(links.values_list(ours, flat=True))
     return [task for task in closed if task.pk in linked or checkboxes.unsettled(task)]
 
 
