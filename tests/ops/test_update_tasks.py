@@ -76,3 +76,19 @@ def test_reopening_a_task_settles_the_box_that_names_it(owner):
     assert Placement.objects.get().boxes == 1
     owner.update_tasks(refs=[old], status="todo")
     assert Placement.objects.get().boxes == 0
+
+
+def test_closing_tells_what_follows_by_each_kind_of_link(owner):
+    parent, busy = owner.task("Parent"), owner.task("Has a subtask")
+    last_subtask = owner.task("Last subtask", parent=parent)
+    open_subtask = owner.task("Open subtask", parent=busy)
+    asked = owner.task("Asked about")
+    first_question = owner.note("Which port?", kind="question", link=asked)
+    second_question = owner.note("Which host?", kind="question")
+    asking = owner.task("Asks", link=second_question)
+    result = owner.update_tasks(refs=[last_subtask, busy, asked, asking], status="done")
+    told = [" ".join(one.notices) for one in result.tasks]
+    assert f"Now ready: {parent}." in told[0]
+    assert f"still open: {open_subtask}." in told[1]
+    assert f"open question {first_question}" in told[2]
+    assert f"open question {second_question}" in told[3]
