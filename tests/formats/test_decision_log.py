@@ -16,6 +16,11 @@ def read(text):
         "## Storage\n### D-001 Use Redis\nIt is fast.\n### D-002 Use SQLite\n**Supersedes:** D-001",
         "**D-001 — Use Redis.** It is fast. *(Superseded by D-002.)*\n\n**D-002 — Use SQLite.** It is one file.",
         "**D-001 Use Redis** (superseded by D-002 on 2024-05-01). Fast.\n\n**D-002 Use SQLite** It is one file.",
+        "- D-001: Use Redis. Superseded by D-002.\n- D-002: Use SQLite.",
+        "- **D-001** (2024-01-05) Use Redis\n- **D-002** (2024-02-06) Use SQLite. Supersedes D-001.",
+        "- D-001: Use Redis\n  - Status: superseded by D-002\n- D-002: Use SQLite",
+        "| ID | Decision | Status |\n|--|--|--|\n| D-001 | Redis | Superseded by D-002 |\n| D-002 | SQLite | Active |",
+        "| ID | Decision | Supersedes |\n|--|--|--|\n| D-001 | Use Redis | — |\n| D-002 | Use SQLite | D-001 |",
     ],
 )
 def test_a_decision_replaces_another_in_one_file(text):
@@ -45,7 +50,77 @@ def test_decisions_with_one_id_are_both_kept():
 
 @pytest.mark.parametrize(
     "text",
-    ["- Use tabs.\n- Use SQLite.", "## Options\n### 1. Redis\nFast.\n### 2. SQLite\nSmall.\n## Decision\nSQLite."],
+    [
+        "## Options\n### 1. Redis\nFast.\n### 2. SQLite\nSmall.\n## Decision\nSQLite.",
+        "How to keep this log:\n\n- Add a line.\n- Never remove one.",
+        "## Use SQLite\n- It is small.\n- It is one file.",
+        "## Decision\nUse Docker.\n## Implementation Details\n### 1. The image\nSmall.\n### 2. CI\nQuick.",
+        "- Date: 2024-01-05\n- Decision: Use SQLite",
+        "## Changelog\n- 2024-01-05: Began this file.",
+        "Words.\n<!--\n- 2024-01-05: An example\n-->\n```\n- 2024-01-06: Another\n```",
+        "| Date | Decision |\n|---|---|\n| YYYY-MM-DD | What we chose |\n| | |",
+        "| ID | Title | Status |\n|---|---|---|\n| [1](adr/1.md) | Use tabs | Accepted |",
+        "## Options\n| Choice | Why |\n|---|---|\n| Redis | Fast |",
+        "2024-01-05 10:00:00 - Log of updates made.\n\n*\n\n## Decision\n\n*\n\n## Rationale\n\n*",
+    ],
 )
 def test_a_file_with_no_such_sections_stays_whole(text):
     assert list(by_id(read(text))) == ["DECISIONS.md"]
+
+
+def decisions(text):
+    found = [one for one in read(text).records if one.kind == "decision"]
+    return [(one.title, one.standing, one.created_at and f"{one.created_at:%m-%d}") for one in found]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "- 2024-01-05: Use Redis. Superseded by a file.\n- 2024-02-16 (review): Use\n  SQLite. It is small.",
+        "1. ~~Use Redis~~ (2024-01-05)\n2. Use SQLite (2024-02-16)",
+        "* **2024-01-05** — Use Redis (superseded)\n* **2024-02-16 — Use SQLite.** Rejected: Postgres.",
+        "- 2024-01-05: Use Redis\n  **Superseded 2024-02-16.**\n- 2024-02-16: Use SQLite",
+        "Date|Decision|Notes\n-|-|-\n2024-01-05|Use Redis|Superseded by a file\n2024-02-16|Use SQLite|Replaced Redis",
+        "2024-01-05 - Superseded: Use Redis\n\n2024-02-16 - Use SQLite\n\nIt is small.",
+        "| Date | Decision | Status |\n|-|-|-|\n| 2024-01-05 | Use Redis | Superseded |\n| 2024-02-16 | Use SQLite | |",
+        "## 1. Log\nDate | Decision\n-|-\n5 Jan 2024 | ~~Use Redis~~\n16/02/2024 | Use SQLite\n## 2. Limits\nNone.",
+        "## Decision\n* [2024-01-05 10:00:00] - Use Redis\n## Status\nSuperseded\n## Rationale\n* Fast.\n---\n"
+        "### Decision (Code)\n[2024-02-16 09:00:00] - [Use SQLite]\n\n**Rationale:**\nSmall.",
+    ],
+)
+def test_each_entry_has_its_title_status_and_date(text):
+    assert decisions(text) == [("Use Redis", "superseded", "01-05"), ("Use SQLite", "accepted", "02-16")]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "- Use tabs.\n- Use SQLite, because\n  it is small.",
+        "## Decision\n**Use tabs**\n## Rationale\nGo does.\n## Decision\nUse SQLite\n## Rationale\nIt is small.",
+        "## Decision\n\nUse tabs\n**Why**: Go does.\n\nUse SQLite\n**Why**: It is small.",
+        "| Decision | Why |\n|---|---|\n| Use tabs | Go does |\n| Use SQLite | It is small |",
+    ],
+)
+def test_entries_with_no_dates_keep_their_reasons(text):
+    first, second = read(text).records[-2:]
+    assert (first.kind, first.title, second.kind) == ("decision", "Use tabs", "decision")
+    assert "is small" in second.text
+    assert "is small" not in first.text
+
+
+def test_an_index_gives_sections_their_dates_and_statuses_and_adds_what_has_no_section():
+    table = (
+        "| # | Date | Decision | Status |\n|-|-|-|-|\n| 1 | 2024-01-05 | Tabs | Rejected |\n"
+        "| 2 | 2024-01-06 | Redis | Accepted |\n| 3 | 2024-01-07 | Go | Proposed |\n"
+    )
+    assert decisions(f"{table}## D-001 Tabs\nStatus: Accepted\n## D-002 Redis\nStatus: Deprecated") == [
+        ("3. Go", "proposed", "01-07"),
+        ("D-001 Tabs", "rejected", "01-05"),
+        ("D-002 Redis", "deprecated", "01-06"),
+    ]
+
+
+def test_several_decisions_under_one_heading_leave_their_reasons_in_the_log():
+    text = "## Decision\n* [2024-01-05] Use tabs\n* [2024-01-06] Use Go\n## Rationale\n* [2024-01-05] Go has tabs"
+    assert decisions(text) == [("Use tabs", "accepted", "01-05"), ("Use Go", "accepted", "01-06")]
+    assert "Go has tabs" in read(text).records[0].text

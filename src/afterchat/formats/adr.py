@@ -7,6 +7,8 @@ These count as ADRs:
   template stay plain notes.
 - A file with a status and a name such as `0007-use-sqlite.md` or `ADR-7-use-sqlite.md`.
 - A section of `DECISIONS.md` or `decision-log.md` with an id such as `D-7`, a number, a date or a line `Decision:`.
+- In such a file, a row of a table with a column `Decision`, a bullet with a date or an id, a bullet right under the
+  heading `Decisions`, and what Roo Code's `decisionLog.md` has under each heading `Decision`.
 - A file whose `type` is `decision` or `adr`, and a decision in Backlog.md.
 
 The status and the date come from the front matter, a section, a table or a line such as `* Status: accepted`. They may
@@ -69,6 +71,7 @@ _WHOLE = re.compile(
 _LINK = re.compile(r"\[\[([^\[\]|#]+)[^\[\]]*\]\]|\[([^\[\]]*)\]\(<?([^()<>#]*)[^()]*\)")
 _NUMBER = re.compile(rf"\W*(?:(?:{PREFIX})[-_ #]*)?(\d{{1,8}})(?!\d|-\d\d-\d\d)", re.I)
 _CLAUSES = re.compile(r"[,;→(]|\. |->| [—–] ")
+_TAGS = re.compile(r"(?:[-+] )? ?tags: *(\w[\w ,./-]*)", re.I)
 _IN_TITLE = re.compile(r"[(\[](\w+)[)\]]\s*$|^(?:\S*\d\S* )?[(\[](\w+)[)\]]")
 
 
@@ -149,6 +152,14 @@ def read_statuses(notes: list[Document], find: Finder) -> None:
 
     for note in decisions:
         _read_status(note, named, find)
+        note.tags += _tags(note)
+
+
+def _tags(note: Document) -> list[str]:
+    """Read the line `- Tags: api, cache` of log4brains. Its template has a hint in brackets there."""
+    found = (_TAGS.fullmatch(line) for line in adr_text.head(adr_text.lines(note)))
+    given = next((one[1] for one in found if one), "")
+    return [tag.strip() for tag in re.split("," if "," in given else " ", given) if tag.strip()]
 
 
 def _read_status(note: Document, named: Callable[[Document, str], Draft | None], find: Finder) -> None:

@@ -27,6 +27,8 @@ TIMES = {
 _TIME_NAMES = frozenset(" ".join(TIMES.values()).split())
 _OTHER_TIMES = re.compile(
     r"(?!.*(?:up|candi|vali|man)date$).*date|due(?:on)?|deadline|started|triaged|archived|cycle(?:start|end)"
+    # ClickUp repeats this date in the form of its comments' dates, which shows whether their day comes first.
+    r"|datecreatedtext"
 )
 _PLAIN_STATUSES = {*vocabulary.STATUSES, "open", "pending", "inprogress", "inreview", "closed", "completed"}
 # Names and short values come again in every record, so what is made of them is kept.

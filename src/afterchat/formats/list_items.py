@@ -2,8 +2,8 @@
 
 import re
 
-from afterchat.domain.vocabulary import CLOSED_STATUSES
-from afterchat.formats import columns
+from afterchat.domain.vocabulary import CLOSED_STATUSES, quoted
+from afterchat.formats import columns, heading_tasks
 from afterchat.formats.draft import Draft
 from afterchat.formats.outline import Item
 from afterchat.schemas.fields import one_line
@@ -24,6 +24,7 @@ _TRAILING = re.compile(r"\s(\(?@[\w.-]+\)?|#[^\W\d][\w/-]*|~\d+\w{1,3}|(?:[📅�
 _BEFORE_A_TERM = re.compile(r"\b(?:use|using|with|to|of|for|the|from|remove|add|support|and|on|in)$", re.I)
 _STATE_IN_WORDS = re.compile(r"[(\[]([^()\[\]]{3,20})[)\]]$|^\[([^\[\]]{3,20})\]|\s[-–—]\s(\w[\w ]{2,12})$")
 _PRIORITY_ALONE = re.compile(r"\W*(?:\w+[ -]priority|p\d)\W*", re.I)
+_LABELLED = re.compile(r"\s*[A-Z]\w+(?: \w+)?: ")
 _HELD = re.compile(r"^(?:blocked|deferred|on hold):|\bBLOCKED\b|\bDEFERRED\b")
 
 
@@ -49,7 +50,12 @@ class ListedTask(Draft):
         words, below = (item.words, below) if item.indent < 0 else _unwrapped(item.words, below)
         self.given = {"mark": item.mark, "words": words, "below": below}
         self.is_struck = bool(_STRUCK.match(words.lstrip("*")))
-        self.words = self._without_metadata(plain(self.text(words)))
+        words = plain(self.text(words))
+        # What a heading, which has no box, says of its status.
+        self.stated: str | None = None
+        if item.indent < 0:
+            words = self._read_heading(words, below)
+        self.words = self._without_metadata(words)
         key = _KEY.match(self.words)
         # The list's own name for it: T002, or 2.1.
         self.key = (key[1] or key[2]) if key else ""
@@ -68,6 +74,16 @@ class ListedTask(Draft):
     @property
     def is_open(self) -> bool:
         return self.fields["status"] not in CLOSED_STATUSES
+
+    def _read_heading(self, words: str, below: str) -> str:
+        words, self.stated = heading_tasks.without_status(words)
+        line = heading_tasks.status_line(below)
+        if line and not self.stated:
+            self.stated = heading_tasks.status_in(line)
+            if not self.stated and self.item.mark == " ":
+                self.stated = "backlog"
+                self.adjust(f"its status {quoted(line)} is unknown; it is backlog")
+        return words
 
     def place_in(self, sections: list[str]) -> None:
         """Take what the sections around it say. The innermost counts first."""
@@ -92,6 +108,8 @@ class ListedTask(Draft):
             return status
         if marked != "todo":
             return marked
+        if self.stated:
+            return self.stated
         if self.is_struck:
             # Where there are no boxes, that is how one ticks.
             return "done" if self.item.mark is None or column == "done" else "dropped"
@@ -148,7 +166,8 @@ def _unwrapped(words: str, below: str) -> tuple[str, str]:
     lines = below.split("\n")
     last = words
     while lines and re.match(r"\s*(?!\d+[.)] |```)[\w`(]", lines[0]) and not last.endswith((".", ":", "!", "?")):
-        if len(last) < _WRAPPED_CHARS and not lines[0].lstrip()[0].islower():
+        is_cut = last.endswith(",") or lines[0].lstrip()[0].islower()
+        if not is_cut and (len(last) < _WRAPPED_CHARS or _LABELLED.match(lines[0])):
             break
         last = lines.pop(0).strip()
         words += f" {last}"

@@ -22,7 +22,7 @@ import posixpath
 import re
 from urllib.parse import unquote
 
-from afterchat.formats import adr, adr_text, decision_log, memory_bank
+from afterchat.formats import adr, adr_text, decision_log, list_names, memory_bank
 from afterchat.formats.assembly import Finder, assemble
 from afterchat.formats.backlog import Backlog
 from afterchat.formats.documents import SUFFIXES, Document
@@ -41,6 +41,7 @@ _TAG = re.compile(r"(?<!\S)#(?![\da-fA-F]{6}\b)(\d{0,20}[^\W\d][\w/-]{0,80})")
 _HEADING = re.compile(r"\s*# +(\S.*)")
 _INDEX_LINE = re.compile(r"\s*(?:[-*+]|\d+\.)?\s?\[([^\[\]]*)\]\(([^()]+)\)[\s:—–-]*(.*)")
 _RELATION = re.compile(r"\s*[-*] (supersedes|replaces|superseded[_ ]by|depends[_ ]on|blocked[_ ]by) \[\[", re.I)
+_ROW_OF_A_TASK = re.compile(r"^\| *[*~]*T-?\d{2,4}\b", re.M)
 _EDGES = {
     "supersedes": ("supersedes", False),
     "replaces": ("supersedes", False),
@@ -61,6 +62,11 @@ def read(documents: list[Document], options: Options) -> Backlog:
             backlog.skip(document, "it is empty")
         else:
             notes.append(document)
+    backlog.notices += [
+        f"{note.file} has its tasks in a table, so it is kept as a note. To import them, save the table as CSV."
+        for note in notes
+        if list_names.is_task_list(note.path) and _ROW_OF_A_TASK.search(note.body)
+    ]
     for index in [note for note in notes if note.path.name == INDEX]:
         if _distribute_index(index, notes):
             notes.remove(index)

@@ -15,10 +15,16 @@ from afterchat.text import prose
 _SHOWN_BYTES = 1000
 # The sections that a new chat needs first, and each one's share of the excerpt that a briefing shows.
 _FIRST = (
-    (re.compile(r"focus|current (?:work|task|goal|objective|stat)|working on|焦点", re.I), 450),
-    (re.compile(r"next|upcoming|下一步", re.I), 300),
-    (re.compile(r"blocker|open (?:question|issue)|known issue", re.I), 150),
+    (
+        re.compile(
+            r"focus|current (?:work|task|goal|objective|stat)|working on|fo[ck]o|fokus|фокус|焦点|重点|フォーカス", re.I
+        ),
+        450,
+    ),
+    (re.compile(r"next|upcoming|próximos|siguientes|prochaines|nächste|следующие|下一步|次の", re.I), 300),
+    (re.compile(r"blocker|open (?:question|issue)|known issue|открытые вопросы|offene fragen|待解决", re.I), 150),
 )
+_DATED = re.compile(r"(?:[-*] +)?\W{0,3}(\d{4}-\d\d-\d\d(?:[ T]\d\d:\d\d(?::\d\d)?)?)")
 _HEADING = re.compile(r"(#{1,6})\s+(.*)")
 
 
@@ -53,7 +59,26 @@ def _section(lines: list[str], wanted: re.Pattern[str], width: int) -> str:
             level = len(heading[1])
         if level:
             found.append(f"{heading[2].rstrip(':')}:" if heading else line.replace("**", ""))
-    words = " ".join(" ".join(found).split())
+    # A template leaves empty bullets.
+    found = [line for line in found if re.search(r"\w", line)]
+    if len(found) == 1 and found[0].endswith(":"):
+        return ""
+    words = " ".join(" ".join(found[:1] + _newest_first(found[1:])).split())
     shortened = textwrap.shorten(words[: 2 * width], width, placeholder=" …")
     # A text with no spaces has no word to break at.
     return shortened if len(shortened) > width // 2 or len(words) <= width else words[:width] + "…"
+
+
+def _newest_first(lines: list[str]) -> list[str]:
+    """Roo Code adds each new focus below the old ones, where an excerpt would not reach it."""
+    entries: list[tuple[str, list[str]]] = [("", [])]
+    for line in lines:
+        if dated := _DATED.match(line):
+            entries.append((dated[1], []))
+        entries[-1][1].append(line)
+    undated, *later = entries
+    later.sort(key=lambda entry: entry[0], reverse=True)
+    # Above entries with dates, bullets without one are the oldest. A paragraph there is a summary.
+    is_summary = not any(line.startswith(("- ", "* ")) for line in undated[1])
+    ordered = [undated, *later] if is_summary or len(later) < 2 else [*later, undated]
+    return [line for _, entry in ordered for line in entry]

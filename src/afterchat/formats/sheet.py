@@ -54,6 +54,8 @@ _CARRIERS = {
     "related": "related duplicate other_link",
 }
 _TRELLO_COLOUR = re.compile(r" \([a-z_]+\)$")
+_TODOIST_LABEL = re.compile(r" @(\S+)$")
+_TODOIST_ACCOUNT = re.compile(r" \(\d+\)$")
 _YEAR_FIRST_LANGUAGES = ("ja", "zh", "ko")
 _SHORT_DATE = re.compile(r"\d\d([./-])\d\d?\1\d\d?(?!\d)")
 
@@ -247,8 +249,18 @@ class _Sheet:
             draft.tags = [tag.strip("[]") for tag in draft.tags]
         if columns.tool.name == "Trello":
             draft.tags = [_TRELLO_COLOUR.sub("", tag) for tag in draft.tags]
+        if columns.tool.name == "Todoist":
+            _read_todoist(draft)
         if section := item.section or draft.peek(draft.first(columns["section"])):
             draft.tags.append(f"section:{section.replace(',', '')}"[: limits.TAG_CHARS // 2].strip())
         kind = draft.pick(columns["type"])
         if sheet_header.title_kind(kind) != "task":
             draft.set_type_tag(kind)
+
+
+def _read_todoist(draft: Draft) -> None:
+    """Take the labels off the end of the title, and the account's number off the author."""
+    while label := _TODOIST_LABEL.search(draft.fields["title"]):
+        draft.tags.insert(0, label[1])
+        draft.fields["title"] = draft.fields["title"][: label.start()].rstrip()
+    draft.fields["author"] = _TODOIST_ACCOUNT.sub("", draft.fields.get("author", ""))

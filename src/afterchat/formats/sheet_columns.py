@@ -183,10 +183,17 @@ class Columns:
             return True
         if sheet_header.title_kind(self.names[place]) or any(map(words.is_no_status, parts)):
             return False
+        if words.is_thing(self.names[place]):
+            return False
         values = set(self._values_at(place))
         if all(words.is_ticked(value) is not None or value.endswith("%") for value in values):
             return bool(values)
         if all(words.status_named(value) in ("todo", "doing", "review") for value in values):
+            return False
+        # A section whose names are all known gives each row its status.
+        if self.fields[place] == "section" and all(map(words.status_named, values)):
+            return False
+        if len(values) > 1 and all(words.priority_named(value) and not words.status_named(value) for value in values):
             return False
         phrases = [value for value in values if _is_phrase(value)]
         return 2 * len(phrases) > len(values) and len(values) <= _MOST_STATUSES

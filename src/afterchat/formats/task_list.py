@@ -21,6 +21,8 @@ respelled. An item that was rewritten, or moved to another file, becomes a new t
 A spec-kit list, with ids such as `T001`, goes in order. Each task waits for the one before it, and each phase for the
 phase before it. Neighbours marked `[P]` are ready together, and so are user stories that the file calls independent.
 A sentence such as `T003 blocks T008` adds a blocker. If the list is renumbered, its tasks are found by their titles.
+A heading such as `### T003` is a task too. Its status comes from `[DONE]` or `✅` in the heading, from a line `Status:`
+below it, or from its boxes if all are ticked.
 """
 
 import re
@@ -83,6 +85,7 @@ def read(text: str, name: str, options: Options) -> Backlog | None:
     tasks = {item: ListedTask(item, outline.text(lines[item]), legend) for item in items}
     _nest(tasks)
     listed = list(tasks.values())
+    _close_ticked_headings(listed)
     is_spec_kit = _is_spec_kit(listed, name)
     _set_ids(listed, place, options, has_ids=is_spec_kit)
     list_order.link(listed, rest, is_in_order=is_spec_kit)
@@ -139,7 +142,8 @@ def _tasks_among(items: list[Item], *, takes_bullets: bool) -> list[Item]:
 
     def is_task(item: Item) -> bool:
         if item.mark is not None:
-            return True
+            # Under a heading's task, a tick is the bullet of a criterion, whether or not it is met.
+            return item.mark != "✅" or not (item.parent and item.parent.indent < 0)
         if not takes_bullets or item.parent or item in groups or any(map(_PROSE.fullmatch, item.sections)):
             return False
         if _ADDRESS.fullmatch(item.words):
@@ -182,6 +186,17 @@ def _nest(tasks: dict[Item, ListedTask]) -> None:
             numbered[task.key] = task
         groups = [plain(one.words).rstrip(":") for one in reversed(above) if one not in tasks]
         task.place_in([*map(plain, item.sections), *groups])
+
+
+def _close_ticked_headings(tasks: list[ListedTask]) -> None:
+    """A heading such as `### T003` has no box of its own, so it is done when all those under it are ticked."""
+    parts = defaultdict(set)
+    for task in tasks:
+        parts[task.parent].add(task.fields["status"])
+    for task in tasks:
+        says_nothing = task.item.indent < 0 and task.key.startswith("T") and not task.stated
+        if says_nothing and task.fields["status"] == "todo" and parts[task] == {"done"}:
+            task.fields["status"] = "done"
 
 
 def _set_ids(tasks: list[ListedTask], place: str, options: Options, *, has_ids: bool) -> None:

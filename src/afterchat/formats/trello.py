@@ -1,4 +1,4 @@
-"""A Trello board, as "Export as JSON" saves it.
+"""A Trello board or a single card, as "Export as JSON" saves it.
 
 Cards become tasks, and checklists become subtasks. The old id is the card's short link.
 
@@ -6,6 +6,7 @@ Cards become tasks, and checklists become subtasks. The old id is the card's sho
 |---|---|
 | The list's name | A tag, and the status. If the name is not a known status, `backlog` |
 | A card that is marked complete | `done` |
+| A label such as Blocked, on a card that is to do | `backlog` |
 | An archived card that is not complete | `dropped` |
 | Labels | Tags |
 | The first member | The assignee |
@@ -18,7 +19,7 @@ from datetime import UTC, datetime
 from typing import Any
 
 from afterchat.domain.vocabulary import CLOSED_STATUSES, quoted, some_of
-from afterchat.formats import columns
+from afterchat.formats import columns, words
 from afterchat.formats.assembly import assemble, by_id
 from afterchat.formats.backlog import Backlog
 from afterchat.formats.draft import Draft
@@ -32,7 +33,20 @@ _DONE = re.compile(r"^(?:done|completed|shipped)\b|(?<!of )(?<!not )(?<!be )(?<!
 
 
 def recognises(document: object) -> bool:
+    if _is_card(document):
+        return True
     return isinstance(field(document, "lists"), list) and any(field(card, "idlist") for card in _all(document, "cards"))
+
+
+def _is_card(document: object) -> bool:
+    return all(field(document, name) for name in ("idlist", "idboard", "shortlink"))
+
+
+def _board_of(card: dict[str, Any]) -> dict[str, Any]:
+    """Make a board for a card that was exported alone. Only its actions name its list, the newest first."""
+    details = [field(action, "data") for action in reversed(_all(card, "actions"))]
+    lists = [field(one, name) for one in details for name in ("list", "listafter")]
+    return {"cards": [card], "lists": lists, "members": _all(card, "members")}
 
 
 def _all(value: object, name: str) -> list[dict[str, Any]]:
@@ -61,6 +75,8 @@ def _person(member: object) -> object:
 
 
 def read(document: dict[str, Any], options: Options) -> Backlog:
+    if _is_card(document):
+        document = _board_of(document)
     mapping = Mapping(options)
     board = _Board(document, mapping)
     backlog = Backlog("trello")
@@ -129,7 +145,7 @@ class _Board:
         draft.set_start("startdate")
         draft.set_priority("priority")
         draft.fallback_times["updated_at"] = draft.plain(field(card, "datelastactivity"))
-        self._comments(draft, card)
+        self._history(draft, card)
         return draft
 
     def _status(self, draft: Draft, card: dict[str, Any], column: str) -> None:
@@ -140,6 +156,8 @@ class _Board:
         elif is_archived and status not in CLOSED_STATUSES:
             status = "dropped"
             draft.fields["reason"] = "Archived in Trello."
+        elif status == "todo" and any(words.status_named(tag) == "blocked" for tag in draft.tags):
+            status = "backlog"
         elif not status:
             self.unknown_lists[quoted(column)] = None
         draft.fields["status"] = status or "backlog"
@@ -152,13 +170,27 @@ class _Board:
             if isinstance(value, dict):
                 draft.keep(draft.plain(field(definition, "name")) or "custom field", next(iter(value.values()), None))
 
-    def _comments(self, draft: Draft, card: dict[str, Any]) -> None:
+    def _history(self, draft: Draft, card: dict[str, Any]) -> None:
+        """Read its comments, who made it, and when it was made and closed."""
+        moved = ""
+        creator = draft.plain(_person(self.members.get(str(field(card, "idmembercreator")))))
         actions = self.actions[str(field(card, "id"))] or _all(card, "actions")
         for action in sorted(actions, key=lambda one: str(field(one, "date"))):
             author = draft.plain(_person(field(action, "membercreator")))
             if field(action, "type") == "commentCard":
-                words = draft.plain(field(field(action, "data"), "text"))
-                draft.raw_comments.append((words, author, draft.plain(field(action, "date"))))
+                text = draft.plain(field(field(action, "data"), "text"))
+                draft.raw_comments.append((text, author, draft.plain(field(action, "date"))))
+            elif field(action, "type") == "createCard":
+                creator = author or creator
+            elif field(field(field(action, "data"), "listafter"), "id") == field(card, "idlist"):
+                moved = draft.plain(field(action, "date"))
+        draft.keep("creator", creator)
+        draft.set_author("creator")
+        archived = draft.plain(field(card, "dateclosed"))
+        if draft.fields["status"] == "done":
+            draft.fallback_times["closed_at"] = draft.plain(field(card, "datecompleted")) or moved or archived
+        elif draft.fields["status"] == "dropped":
+            draft.fallback_times["closed_at"] = archived
         count = field(field(card, "badges"), "comments")
         if isinstance(count, int):
             self.absent_comments += max(count - len(draft.raw_comments), 0)
@@ -189,8 +221,8 @@ class _Board:
 
 
 def _status_of_list(name: str) -> str | None:
-    words = " ".join(re.findall(r"\w+", name[:200].lower()))
-    return columns.status(name) or _STAGES.get(words) or ("done" if _DONE.search(words) else None)
+    bare = " ".join(re.findall(r"\w+", name[:200].lower()))
+    return columns.status(name) or _STAGES.get(bare) or ("done" if _DONE.search(bare) else None)
 
 
 def _status_of_item(state: str, of_card: str) -> str:

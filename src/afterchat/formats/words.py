@@ -110,6 +110,13 @@ def is_no_status(word: str) -> bool:
     return "no_status" in (table("others").get(word), table("others").get(word.removesuffix("s")))
 
 
+def is_thing(name: str) -> bool:
+    """Whether a column with just this name holds no status. Room does not, and "Room cleaned" may."""
+    whole = bare(name)
+    noun = re.sub(r"(?:s|name|number|no|type|#)$", "", whole)
+    return "thing" in (table("others").get(whole), table("others").get(noun))
+
+
 def is_ticked(text: str) -> bool | None:
     """Read a box. Excel saves TRUE and FALSE in its own language."""
     meaning = table("boxes").get(bare(text))
