@@ -488,7 +488,7 @@ _ALL = (
     Operation("actors.clients.enlist_client", agents.EnlistClient, agents.Enlisted, "write"),
     Operation("imports.batch.import_batch", imports.ImportBatch, imports.ImportReport, "write", takes_long=True),
     Operation("imports.matching.match_import", imports.MatchImport, imports.ImportMatch, "read"),
-    Operation("imports.known.list_imported", imports.SourceInProject, imports.KnownRecords, "read"),
+    Operation("imports.known.list_imported", imports.ListImported, imports.KnownRecords, "read"),
     Operation("undo.imports.list_imports", undo.ListImports, undo.Imports, "read"),
     Operation(
         "undo.imports.undo_import", undo.UndoImport, undo.ImportUndone, "write", takes_long=True, has_no_deadline=True

@@ -7,12 +7,14 @@ from pathlib import Path
 from typing import Any
 
 from afterchat import config, render
-from afterchat.cli import connect, import_resuming, importing
+from afterchat.cli import connect, import_losses, import_resuming, importing
+from afterchat.cli.import_words import command_for, short_path
 from afterchat.cli.wording import WORDING
 from afterchat.clients import CLIENTS, claude
 from afterchat.clients.base import Client
 from afterchat.clients.editing.changes import Changes
 from afterchat.content.git import address
+from afterchat.domain.vocabulary import some_of
 from afterchat.errors import AfterchatError, Refused
 from afterchat.formats.backlog import Backlog
 from afterchat.formats.options import Options
@@ -60,7 +62,7 @@ class Plan:
     def commands(self) -> list[str]:
         # The command for a folder would also read its other files.
         whole = [one.source for one in self.readings if not one.source.only]
-        return [*map(importing.command_for, whole), *(f"afterchat connect {client.name}" for client in self.clients)]
+        return [*map(command_for, whole), *(f"afterchat connect {client.name}" for client in self.clients)]
 
     def question(self) -> str:
         steps = {"import": self.readings, "connect": self.clients, "write": self.team}
@@ -70,7 +72,7 @@ class Plan:
     def as_json(self) -> dict[str, Any]:
         sources = [
             {
-                "path": importing.short_path(one.source.path),
+                "path": short_path(one.source.path),
                 "kind": one.source.kind,
                 "records": len(one.backlog.records),
             }
@@ -104,11 +106,18 @@ class Outcome:
 def survey(project: str, top: Path, *, is_new: bool) -> Plan:
     """Find what there is to do. It writes nothing, and asks nothing of the network but the store."""
     plan = Plan(project, top)
-    for reading in finding.read_all(_sources(plan), Options()):
+    # A linked worktree has one branch's unfinished state, and lacks the files that git ignores.
+    main = git.top_folder(top)
+    checkout = main if main and (main / ".git").is_dir() else top
+    sources = _sources(plan, checkout)
+    readings = list(finding.read_all(sources, Options()))
+    for reading in readings:
         if reading.error:
             plan.aside.append(f"{_named(reading.source)}: {WORDING.of(importing.why_left_out(reading))}")
         elif reading.backlog and (is_new or _is_to_import(reading, plan)):
             plan.readings.append(reading)
+    if not is_new:
+        plan.aside += import_losses.at(checkout, project, sources, readings).as_advice()
     origin = address(git.run(top, "remote", "get-url", "origin") or "") or ""
     if origin.startswith("github.com/") and shell.which("gh"):
         plan.aside.append(f"{origin}: `afterchat import github` fetches its issues with your `gh`.")
@@ -156,15 +165,13 @@ def carry_out(plan: Plan) -> Outcome:
     return outcome
 
 
-def _sources(plan: Plan) -> list[Source]:
-    # A linked worktree has one branch's unfinished state, and lacks the files that git ignores.
-    main = git.top_folder(plan.top)
-    sources = finding.in_repository(main if main and (main / ".git").is_dir() else plan.top)
+def _sources(plan: Plan, checkout: Path) -> list[Source]:
+    sources = finding.in_repository(checkout)
     memory = Source(claude.memory_folder(plan.top), trackers.CLAUDE_MEMORY)
     if not any(memory.path.glob("*.md")) or any(one.path == memory.path.resolve() for one in sources):
         return sources
     if config.server_url() or config.database_url():
-        command = importing.command_for(memory)
+        command = command_for(memory)
         plan.aside.append(f"{memory.kind} is personal, and others may read this store. `{command}` imports it.")
         return sources
     return [*sources, memory]
@@ -172,13 +179,18 @@ def _sources(plan: Plan) -> list[Source]:
 
 def _is_to_import(reading: Reading, plan: Plan) -> bool:
     """Whether it only adds records. This clone may be behind the one from which the source was last imported."""
-    command = importing.command_for(reading.source)
+    command = command_for(reading.source)
     try:
         # An import renames and masks what it is given.
         preview = importing.import_all([deepcopy(reading)], plan.project, None, new_import_id(), dry_run=True)
     except AfterchatError as error:
         plan.aside.append(f"{_named(reading.source)}: {WORDING.of(str(error))} Then run `{command}`.")
         return False
+    if reading.backlog:
+        reading.backlog.known_as = preview.source or ""
+    if preview.missing:
+        refs = some_of(preview.missing, _SOURCES_IN_VIEW)
+        plan.aside.append(f"{_named(reading.source)} no longer has {refs}. `{command}` says how to remove them.")
     if preview.updated or preview.unlinked or preview.clashes:
         plan.aside.append(f"{_named(reading.source)} has changed since it was imported. `{command}` updates it.")
         return False
@@ -193,7 +205,7 @@ def _is_connected(client: Client, top: Path) -> bool:
 
 
 def _named(source: Source) -> str:
-    return f"{importing.short_path(source.path)} ({source.kind})"
+    return f"{short_path(source.path)} ({source.kind})"
 
 
 def _counts(backlog: Backlog) -> str:

@@ -1,22 +1,50 @@
 """Sending one source to the store: its records, and then what it has lost and the links between them."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from typing import Any
 
 from afterchat.cli import output
+from afterchat.cli.base import caller, store, with_consent
 from afterchat.cli.import_words import Following
-from afterchat.domain.vocabulary import some_of
+from afterchat.domain.refs import GLOBAL
+from afterchat.domain.vocabulary import quoted, some_of
 from afterchat.formats import losses
 from afterchat.formats.backlog import Backlog, in_batches
+from afterchat.local.sources import lost_files
 from afterchat.schemas.imports import CHANGED, ImportReport, KnownRecord, Placed
 
 _MOST_NAMED = 10
 
 
+def named(records: list[KnownRecord]) -> str:
+    return some_of([one.ref for one in records], _MOST_NAMED)
+
+
+class Calls:
+    """The calls of one source's import. One yes covers them all."""
+
+    def __init__(self) -> None:
+        # The state of this checkout says nothing about another tool's history, and would be stored with each event.
+        self.who = caller(writes=False)
+
+    def __call__(self, operation: str, arguments: dict[str, Any]) -> Any:
+        def attempt(question: str | None) -> Any:
+            if question:
+                self.who = caller(writes=False, question=question)
+            return store().call(self.who, operation, arguments)
+
+        return with_consent(attempt)
+
+    def mean_closings(self, project: str) -> None:
+        """A person who imports at a terminal means the source's closings to hold, also in a project with checks."""
+        if project != GLOBAL:
+            self.who = caller(writes=False, question="")
+
+
 class Sending:
     def __init__(
         self,
-        call: Callable[[str, dict[str, Any]], Any],
+        call: Calls,
         backlog: Backlog,
         where: dict[str, Any],
         known: list[KnownRecord],
@@ -25,25 +53,56 @@ class Sending:
         self.call, self.backlog, self.known = call, backlog, known
         self.where = where | {"saved_at": backlog.saved_at, "lacks": sorted(backlog.lacks), "prefer": following.prefer}
         self.where["is_read_anew"] = backlog.is_read_anew
-        self.lost = losses.tasks(backlog, known, where["source"])
-        self.to_drop = self.lost if following.drop_missing else losses.removed_lines(backlog, self.lost)
+        lost = lost_files.in_source(backlog, known, where["source"])
+        self.lost_tasks = [one for one in lost if one.is_open]
+        self.lost_notes = [one for one in lost if not one.is_open]
+        drops_all = following.drop_missing and not backlog.has_gaps
+        self.to_drop = self.lost_tasks if drops_all else losses.removed_lines(backlog, self.lost_tasks)
 
     def send(self, total: ImportReport) -> None:
         if total.dry_run:
             self._preview(total)
         else:
             self._import(total)
+        self._tell_of_losses(total)
+        self._tell_of_rewriting(total)
+
+    def _tell_of_losses(self, total: ImportReport) -> None:
         dropped = {one.id for one in self.to_drop}
-        if still_open := [one.ref for one in self.lost if one.id not in dropped]:
-            named = some_of(still_open, _MOST_NAMED)
+        still_open = [one for one in self.lost_tasks if one.id not in dropped]
+        total.missing += [one.ref for one in (*still_open, *self.lost_notes)]
+        if still_open and self.backlog.has_gaps:
             total.notices.append(
-                f"No longer in the source, and still open here: {named}. "
+                f"Not found in the source, and still open here: {named(still_open)}. "
+                "No task is dropped while a file that may have it cannot be read."
+            )
+        elif still_open:
+            total.notices.append(
+                f"No longer in the source, and still open here: {named(still_open)}. "
                 "If the source is complete and not filtered, import it with --drop-missing to drop them."
+            )
+        if self.lost_notes:
+            total.notices.append(
+                f"No longer in the source, and still here: {named(self.lost_notes)}. "
+                "To remove a note, run `afterchat note delete REF`."
+            )
+
+    def _tell_of_rewriting(self, total: ImportReport) -> None:
+        """Name the lines that came and went together. Only the person knows whether one is the other in new words."""
+        dropped = {one.id for one in (*total.followed, *total.clashes)}
+        gone = [f"{one.ref} {quoted(one.title)}" for one in self.to_drop if one.id in dropped]
+        ids = {one.id for one in self.known}
+        tasks = (one for one in self.backlog.records if one.type == "task" and one.id not in ids)
+        new = [f"line {one.line} {quoted(one.title)}" for one in tasks]
+        if gone and new and self.backlog.source in losses.LISTS:
+            total.notices.append(
+                f"Gone from {self.backlog.place}: {some_of(gone, _MOST_NAMED)}. New: {some_of(new, _MOST_NAMED)}. "
+                "A line that was rewritten becomes a new task. The old task keeps its comments, links and claim."
             )
 
     def about_reverted(self, reverted: list[str], total: ImportReport) -> list[str]:
         """Say what became of the records that are back in a state which an earlier import had."""
-        if self.where["is_outdated"]:
+        if self._is_held_back():
             if not any(one.reason.startswith(CHANGED) for one in total.skipped):
                 return []
             return [
@@ -53,8 +112,8 @@ class Sending:
         followed = {one.id for one in total.followed}.intersection(reverted)
         if not followed:
             return []
-        named = some_of([one.ref for one in self.known if one.id in followed], _MOST_NAMED)
-        return [f"Back in a state that an earlier import had: {named}. If this is an older export, undo this import."]
+        refs = named([one for one in self.known if one.id in followed])
+        return [f"Back in a state that an earlier import had: {refs}. If this is an older export, undo this import."]
 
     def _import(self, total: ImportReport) -> None:
         done = 0
@@ -83,7 +142,7 @@ class Sending:
         total.absorb(self.call("preview_import", self.where | outline))
 
     def _is_held_back(self) -> bool:
-        return self.where["is_outdated"] and self.where["prefer"] != "source"
+        return bool(self.where.get("is_outdated")) and self.where["prefer"] != "source"
 
     def _after_records(self, total: ImportReport) -> dict[str, list[Any]]:
         """Give what is sent once the store has said of which records it knows a later state."""

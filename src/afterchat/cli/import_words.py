@@ -1,13 +1,16 @@
-"""The words that may follow `afterchat import` in place of a path, and the options for importing again."""
+"""The words that may follow `afterchat import`: a path, a subcommand, and the options for importing again."""
 
 import os
 from importlib import import_module
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import click
 
 from afterchat.cli.base import Command, options
+
+if TYPE_CHECKING:
+    from afterchat.local.sources import Source
 
 _COMMANDS = {"github": "import_github.github", "list": "import_undo.list_", "undo": "import_undo.undo"}
 _OF_A_SOURCE = (".md", ".markdown", ".csv", ".tsv", ".xlsx", ".json", ".jsonl", ".png", ".jpg", ".jpeg", ".pdf")
@@ -77,3 +80,18 @@ def _is_plainly_a_source(path: Path) -> bool:
                 return False
             has_content |= not name.startswith("readme")
     return has_content
+
+
+def command_for(source: "Source") -> str:
+    from afterchat.system import shell
+
+    path = short_path(source.path)
+    return shell.for_any(["afterchat", "import", f"./{path}" if path.startswith("-") else path])
+
+
+def short_path(path: Path) -> str:
+    """Spell a path from the current folder, if it lies in that."""
+    from afterchat.local import git
+
+    here = git.here().resolve()
+    return git.printable(str(path.relative_to(here) if path.is_relative_to(here) else path))

@@ -5,14 +5,13 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from afterchat.cli import copies, output
-from afterchat.cli.base import caller, store, with_consent
-from afterchat.cli.import_words import BY_DEFAULT, Following, ImportCommand, following_options
+from afterchat.cli.import_words import BY_DEFAULT, Following, ImportCommand, command_for, following_options, short_path
 from afterchat.errors import Invalid, Refused, TooLarge, Unavailable
 from afterchat.messages import joined, say
 
 if TYPE_CHECKING:
+    from afterchat.cli.import_losses import Losses
     from afterchat.formats.backlog import Backlog
-    from afterchat.local.sources import Source
     from afterchat.local.sources.finding import Reading
     from afterchat.schemas.folder_imports import FolderReport
     from afterchat.schemas.imports import ImportReport
@@ -59,12 +58,12 @@ def import_(
     Every source in a folder is imported. One that cannot be read is named, and the exit code is then 1.
 
     Importing again takes what the source has changed, keeps what was changed here, and reports a clash. It also
-    completes an import that was cut short.
+    completes an import that was cut short, and drops the open tasks of a TODO list that was deleted or emptied.
 
     To import a file or folder named github, write ./github. See also `afterchat import github`,
     `afterchat import list` and `afterchat import undo`.
     """
-    from afterchat.cli import import_resuming
+    from afterchat.cli import import_losses, import_resuming
     from afterchat.formats.options import Options
     from afterchat.local import git, team_server
     from afterchat.local.sources import finding
@@ -85,7 +84,12 @@ def import_(
                 _require_options_used(how_to_read, backlogs)
             following = Following(prefer, drop_missing)
             with import_resuming.attempt(os.path.realpath(path), project, dry_run=dry_run) as attempt:
-                report = _import_path(readings, project, source, attempt.import_id, following, dry_run=dry_run)
+                if backlogs:
+                    report = _import_read(readings, project, source, attempt.import_id, following, dry_run=dry_run)
+                losses = import_losses.at(path, project, contents.sources, readings, drop_missing=drop_missing)
+                if not backlogs:
+                    report = _report_of_nothing(path, readings, losses, dry_run=dry_run)
+                losses.follow(report, attempt.import_id, following)
             report.notices += contents.notices + attempt.notices
     except Unavailable as error:
         if dry_run:
@@ -105,7 +109,24 @@ def _require_options_used(how_to_read: dict[str, Any], backlogs: list["Backlog"]
             raise click.UsageError(f"{purpose}, and none was read here. Leave it out.")
 
 
-def _import_path(
+def _report_of_nothing(path: Path, readings: list["Reading"], losses: "Losses", *, dry_run: bool) -> "ImportReport":
+    """Refuse a path where nothing could be read, unless a list has been there."""
+    from afterchat.schemas.folder_imports import FolderReport, LeftOut
+    from afterchat.schemas.imports import ImportReport
+
+    if losses.removed or losses.doubts:
+        others = [one for one in readings if os.path.realpath(one.source.path) != os.path.realpath(path)]
+        if left_out := [LeftOut(path=short_path(one.source.path), reason=why_left_out(one)) for one in others]:
+            return FolderReport(project=losses.project, dry_run=dry_run, left_out=left_out)
+        return ImportReport(project=losses.project, dry_run=dry_run)
+    errors = [one.error for one in readings if one.error]
+    if len(errors) == 1:
+        raise Refused(joined("\n", [say("{}", errors[0]), *losses.notices])) if losses.notices else errors[0]
+    reasons = [say("{}: {}", short_path(one.source.path), why_left_out(one)) for one in readings]
+    raise Refused(joined("\n", ["Nothing here can be imported.", *reasons, *losses.notices]))
+
+
+def _import_read(
     readings: list["Reading"],
     project: str | None,
     name: str | None,
@@ -115,12 +136,6 @@ def _import_path(
     dry_run: bool,
 ) -> "ImportReport":
     formats = [one.backlog.source for one in readings if one.backlog is not None]
-    if not formats:
-        errors = [one.error for one in readings if one.error]
-        if len(errors) == 1:
-            raise errors[0]
-        reasons = [say("{}: {}", short_path(one.source.path), why_left_out(one)) for one in readings]
-        raise Refused(joined("\n", ["Nothing here can be imported.", *reasons]))
     if name and len(set(formats)) < len(formats):
         raise Refused("--source names one source, and this folder has several of one format. Import them one by one.")
     if len(readings) == 1 and readings[0].backlog is not None:
@@ -161,42 +176,16 @@ def why_left_out(reading: "Reading") -> str:
     return reading.source.obstacle or say("{} Then run `{}`.", reading.error, command_for(reading.source))
 
 
-def command_for(source: "Source") -> str:
-    from afterchat.system import shell
-
-    path = short_path(source.path)
-    return shell.for_any(["afterchat", "import", f"./{path}" if path.startswith("-") else path])
-
-
-def short_path(path: Path) -> str:
-    """Spell a path from the current folder, if it lies in that."""
-    from afterchat.local import git
-
-    here = git.here().resolve()
-    return git.printable(str(path.relative_to(here) if path.is_relative_to(here) else path))
-
-
 def import_backlog(
     backlog: "Backlog", project: str | None, name: str | None, import_id: str, following: Following, *, dry_run: bool
 ) -> "ImportReport":
-    from afterchat.cli.import_sending import Sending
-    from afterchat.domain.refs import GLOBAL
+    from afterchat.cli import import_matching
+    from afterchat.cli.import_sending import Calls, Sending
     from afterchat.schemas.imports import CHANGED, ImportReport, source_named
 
-    # The state of this checkout says nothing about another tool's history, and would be stored with each event.
-    who = caller(writes=False)
-    if not who.allows_secrets:
+    call = Calls()
+    if not call.who.allows_secrets:
         backlog.mask_secrets()
-
-    def call(operation: str, arguments: dict[str, Any]) -> Any:
-        def attempt(question: str | None) -> Any:
-            nonlocal who
-            if question:  # One yes covers all the batches.
-                who = caller(writes=False, question=question)
-            return store().call(who, operation, arguments)
-
-        return with_consent(attempt)
-
     source = source_named(backlog.source, name) if name else None
     where: dict[str, Any] = {"project": project, "source": source or backlog.source, "import_id": import_id}
     total = ImportReport(
@@ -206,12 +195,7 @@ def import_backlog(
     is_outdated = False
     # Records with no marks, as those of beads, have ids that no other source shares.
     if any(record.marks for record in backlog.records):
-        asked = {"project": project, "format": backlog.source, "source": source}
-        match = call("match_import", asked | {"records": backlog.outline()["records"]})
-        if gone := [old for old in match.lookalikes if backlog.repository and not (backlog.repository / old).exists()]:
-            backlog.name_after(gone[0])
-            asked["source"] = match.lookalikes[gone[0]]
-            match = call("match_import", asked | {"records": backlog.outline()["records"]})
+        match = import_matching.match(call, backlog, project, source)
         backlog.rename(match.ids)
         # A sheet's rows have other ids when its columns are read in another way.
         backlog.is_read_anew |= backlog.source == "csv" and bool(match.ids)
@@ -224,14 +208,13 @@ def import_backlog(
             for rival in match.rivals[:1]
         ]
     known = call("list_imported", {key: value for key, value in where.items() if key != "import_id"})
-    if known.records and known.project != GLOBAL:
-        # A person who imports at a terminal means the source's closings to hold, also in a project with checks.
-        who = caller(writes=False, question="")
+    if known.records:
+        call.mean_closings(known.project)
     sending = Sending(call, backlog, where | {"is_outdated": is_outdated}, known.records, following)
     sending.send(total)
     if following.prefer != "source":
         total.notices += sending.about_reverted(reverted, total)
-    total.source = where["source"]
+    total.source = backlog.known_as = where["source"]
     changed = sum(one.reason.startswith(CHANGED) for one in total.skipped) + len({one.id for one in total.clashes})
     is_mostly_changed = changed > 1 and changed >= total.unchanged + total.updated
     if "overlaps" in where and is_mostly_changed and not (name or is_outdated):

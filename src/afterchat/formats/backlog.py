@@ -42,6 +42,11 @@ class Backlog:
     # The top of the repository that its file is in, and a TODO list's path from there.
     repository: Path | None = None
     place: str = ""
+    # The file or folder that was read, and whether some file in that could not be.
+    path: Path | None = None
+    has_gaps: bool = False
+    # The project's name for this source, once an import has found it.
+    known_as: str = ""
     # The fields and relations that this export has no place for. Their absence does not mean that they were emptied.
     lacks: set[str] = field(default_factory=set)
     # Whether the person has said how to read it, so that even an unchanged record may mean something else now.

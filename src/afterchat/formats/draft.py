@@ -284,11 +284,15 @@ class Draft(Entry):
         tags = self.take_tags(tags, "all tags")
         left = {self.labels.get(name, name): self.plain(value) for name, value in self.rest.items()}
         text = paragraphs(*map(self.text, self.parts), self.listed(tool, left))
-        marks = [digest(_canonical(mark))[:8] for mark in self.marks if mark][:3] or [self.fields["version"][:8]]
+        marks = [mark_of(mark) for mark in self.marks if mark][:3] or [self.fields["version"][:8]]
         self.record = ImportedRecord.parse(self.place() | self.fields | {"text": text, "tags": tags, "marks": marks})
         for number, (comment, author, at) in enumerate(self.raw_comments, 1):
             time = dates.read("comment", at, self.where()) if at else None
             self.add_comment(number, self.text(comment), self.text(author), time)
+
+
+def mark_of(value: object) -> str:
+    return digest(_canonical(value))[:8]
 
 
 def as_list(value: Any) -> list[Any]:

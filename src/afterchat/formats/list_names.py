@@ -31,13 +31,20 @@ def is_todo(path: str | PurePath) -> bool:
 def place(name: str, options: Options) -> str:
     """Give the file's path in its repository, which is the same in every clone."""
     folders = () if options.is_top_folder else options.folders
-    path = "/".join([*folders, PurePath(name).name]).encode(errors="replace").decode()
+    return shortened("/".join([*folders, PurePath(name).name]))
+
+
+def shortened(path: str) -> str:
+    path = path.encode(errors="replace").decode()
     return path if len(path) <= 65 else f"{digest(path)[:8]}…{path[-55:]}"
+
+
+def joined_words(text: str) -> str:
+    return "-".join(re.findall(r"[^\W_]+[+#]*", folded(text)))
 
 
 def slug(title: str) -> str:
     """Make an id of a title's words, from which a later import can tell that the title was only reworded."""
     # Ids are not masked later.
-    words = re.findall(r"[^\W_]+[+#]*", folded(leaks.hidden(title)))
-    joined = "-".join(words) or digest(title)[:8]
+    joined = joined_words(leaks.hidden(title)) or digest(title)[:8]
     return joined if len(joined) <= _SLUG_CHARS else joined[:_SLUG_CHARS].rstrip("-")

@@ -98,6 +98,7 @@ def read_folder(files: list[File], options: Options) -> Backlog:
             documents[-1].adjust(warning)
     reader = backlog_md.read if backlog_md.recognises(documents) else markdown.read
     backlog = reader(documents, options)
+    backlog.has_gaps = bool(skipped)
     backlog.skipped += skipped
     return backlog
 

@@ -16,7 +16,12 @@ bullet does, unless the file is mostly prose. The rest of the file becomes one n
 | `(depends on 2.1)`, `Blocked by: …` | A blocker. If it names no task in the list, the task is in `backlog` |
 
 When you import again, an item is still the same task if it was moved or ticked, or if words were added, removed or
-respelled. An item that was rewritten, or moved to another file, becomes a new task.
+respelled. An item that was rewritten, or moved to another file, becomes a new task, and the report names both. Its
+place does not count, since the next job is often written over a finished one.
+
+A list that was deleted, emptied or left with only prose has lost all its lines, so its open tasks are dropped. They
+stay open, with a notice, if the list has moved, if the main branch or newer work on another branch still has it, or
+if it was never in this checkout.
 
 A spec-kit list, with ids such as `T001`, goes in order. Each task waits for the one before it, and each phase for the
 phase before it. Neighbours marked `[P]` are ready together, and so are user stories that the file calls independent.
@@ -33,7 +38,7 @@ from afterchat.domain import limits
 from afterchat.formats import columns, front_matter, list_names, list_order
 from afterchat.formats.assembly import assemble, by_id, too_many
 from afterchat.formats.backlog import Backlog
-from afterchat.formats.draft import Draft, folded, kind_named
+from afterchat.formats.draft import Draft, folded, kind_named, mark_of
 from afterchat.formats.entry import digest
 from afterchat.formats.list_items import ListedTask, legend_in, plain
 from afterchat.formats.options import Options
@@ -71,7 +76,7 @@ def read(text: str, name: str, options: Options) -> Backlog | None:
     if list_names.is_todo(name) and page.body.strip() and not _has_prose(page.body):
         # Its last task may have been removed. The note is what tells an import that this is the same list.
         note = _note(page, page.body, outline.title, place, options)
-        return assemble(Backlog("todo"), "the list", [note], options, by_id)
+        return assemble(Backlog("todo", place=place), "the list", [note], options, by_id)
     if not items:
         return None
     lines = _lines_by_task(outline, items)
@@ -220,6 +225,11 @@ def _set_ids(tasks: list[ListedTask], place: str, options: Options, *, has_ids: 
     for task in tasks:
         if task.parent:
             task.link_to("parent", [task.parent.id])
+
+
+def mark_of_place(name: str, options: Options) -> str:
+    """Give the mark that every record of the list in this file has."""
+    return mark_of(_whereabouts(list_names.place(name, options), options))
 
 
 def _whereabouts(place: str, options: Options) -> list[str]:

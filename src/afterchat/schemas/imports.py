@@ -162,16 +162,24 @@ class PreviewImport(Destination):
     )
 
 
+class ListImported(SourceInProject):
+    in_force: bool = Field(False, description="Only open tasks and decisions, but of every source of this format.")
+
+
 class KnownRecord(Out):
     id: str
     ref: str
     source: str
+    title: str = ""
+    marks: list[str] = []
     is_open: bool
+    is_current_note: bool = Field(False, description="It is a note that is neither deleted nor replaced.")
     links: list[list[str]] = Field(description="Those that the source had, each as a relation and a target's id.")
 
 
 class KnownRecords(Out):
     project: str
+    main_branch: str | None = None
     records: list[KnownRecord] = []
 
 
@@ -221,6 +229,7 @@ class ImportReport(Out):
     followed: list[Remark] = Field([], description="What changed in each of the updated records.")
     clashes: list[Remark] = Field([], description="Changes of the source that were not taken. `prefer` settles them.")
     older: list[str] = Field([], description="Ids of which a later state was imported. Send no links for them.")
+    missing: list[str] = Field([], description="Refs of the records that the source no longer has, and that stay.")
     skipped: list[Remark] = Field([], description="Records, comments and links that were left out.")
     adjusted: list[Remark] = Field([], description="What was brought in, but not quite as it was.")
     notices: list[Words] = Field([], description="What concerns the import as a whole.")
@@ -229,7 +238,7 @@ class ImportReport(Out):
         self.project = batch.project
         self.project_created |= batch.project_created
         self.import_number = self.import_number or batch.import_number
-        for name in ("updated", "unlinked", "followed", "clashes", "older"):
+        for name in ("updated", "unlinked", "followed", "clashes", "older", "missing"):
             setattr(self, name, getattr(self, name) + getattr(batch, name))
         for name in ("tasks", "notes", "comments", "links", "archived", "unchanged", "skipped", "adjusted", "notices"):
             setattr(self, name, getattr(self, name) + getattr(batch, name))

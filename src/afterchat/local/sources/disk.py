@@ -17,6 +17,21 @@ def shown(path: str | Path) -> str:
     return str(path).encode(errors="replace").decode()
 
 
+def is_gone(path: Path) -> bool:
+    """Whether it is certain that nothing is there. A folder that may not be read leaves that open."""
+    try:
+        path.lstat()
+    except (FileNotFoundError, NotADirectoryError):
+        return True
+    except (OSError, ValueError):
+        pass
+    return False
+
+
+def repository_of(path: Path) -> Path | None:
+    return next((above for above in (path, *path.parents) if os.path.lexists(above / ".git")), None)
+
+
 def modified(status: os.stat_result) -> datetime | None:
     try:
         return datetime.fromtimestamp(status.st_mtime, UTC)

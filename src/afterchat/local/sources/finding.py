@@ -100,7 +100,9 @@ def read_all(sources: list[Source], options: Options) -> Iterator[Reading]:
         try:
             backlog = read(source, options)
         except Refused as error:
-            if not (source.is_a_guess and isinstance(error, recognition.UnknownFormat)):
+            # A TODO.md that no reader takes is empty, which is no fault.
+            may_be_none = source.is_a_guess or source.kind == TASK_LIST
+            if not (may_be_none and isinstance(error, recognition.UnknownFormat)):
                 yield Reading(source, None, error)
             continue
         if not source.is_a_guess or _confirms(source, backlog):

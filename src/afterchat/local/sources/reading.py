@@ -9,7 +9,7 @@ from afterchat.formats import recognition
 from afterchat.formats.backlog import Backlog
 from afterchat.formats.options import Options
 from afterchat.local.sources import tool_settings
-from afterchat.local.sources.disk import content_of, is_note, modified, shown
+from afterchat.local.sources.disk import content_of, is_note, modified, repository_of, shown
 from afterchat.local.sources.walk import Walk
 
 
@@ -41,25 +41,32 @@ def read(source: Source | Path, options: Options) -> Backlog:
             options = replace(options, location=str(where), folders=_folders(where, is_chosen=bool(source.only)))
             backlog = Walk(where, source.only, source.without).read(options)
         else:
-            # A note belongs with its folder, whether it is imported alone or with the rest.
-            options = replace(options, location=str(where.parent if is_note(path.name) else where))
-            options = replace(options, folders=_folders(where.parent), is_top_folder=(where.parent / ".git").exists())
+            options = located(where, options, name=path.name)
             saved_at = modified(path.stat())
             backlog = recognition.read(content_of(path), str(path), options, saved_at)
             backlog.saved_at = saved_at
-            backlog.repository = next((above for above in where.parents if (above / ".git").exists()), None)
+            backlog.repository = repository_of(where)
     except OSError as error:
         raise Refused(f"{shown(error.filename or path)} cannot be read: {error.strerror}. Check the path.") from None
     except MemoryError:
         raise Refused(f"{shown(path)} does not fit in memory. Nothing was imported. Import it in parts.") from None
+    backlog.path = where
     if source.notice:
         backlog.notices.append(source.notice)
     return backlog
 
 
+def located(file: Path, options: Options, name: str = "") -> Options:
+    """Tell a reader where a file is. `name` is that of the link by which it was reached, if any."""
+    # A note belongs with its folder, whether it is imported alone or with the rest.
+    location = file.parent if is_note(name or file.name) else file
+    is_top_folder = repository_of(file.parent) == file.parent
+    return replace(options, location=str(location), folders=_folders(file.parent), is_top_folder=is_top_folder)
+
+
 def _folders(folder: Path, *, is_chosen: bool = False) -> tuple[str, ...]:
     """Name the folder, and those between it and the top of its repository. One that holds only ADRs is also `adr`."""
-    top = next((above for above in (folder, *folder.parents) if (above / ".git").exists()), folder)
+    top = repository_of(folder) or folder
     names = folder.relative_to(top).parts or (folder.name,)
     is_configured = folder in tool_settings.decision_folders(top) and not has_other_documents(folder, top)
     return (*names, "adr") if is_chosen or is_configured else names

@@ -38,6 +38,7 @@ class Walk:
         self.notes: list[tuple[str, os.stat_result]] = []
         self.skipped: list[Remark] = []
         self.entries = self.size = 0
+        self.has_gaps = False
 
     def read(self, options: Options) -> Backlog:
         self._visit("", 0)
@@ -54,6 +55,7 @@ class Walk:
                 self._skip(name, f"it cannot be read: {error.strerror}")
         backlog = recognition.read_folder(files, options)
         backlog.skipped += self.skipped
+        backlog.has_gaps |= self.has_gaps
         backlog.saved_at = max((file.modified for file in files if file.modified), default=None)
         return backlog
 
@@ -72,7 +74,7 @@ class Walk:
                 try:
                     status = entry.stat(follow_symlinks=False)
                     if entry.path.casefold() in self.templates:
-                        self._skip(name, "Obsidian uses it for templates, which are not notes")
+                        self._skip(name, "Obsidian uses it for templates, which are not notes", is_a_gap=False)
                     elif entry.is_symlink():
                         self._skip(name, "it is a symbolic link, which is not followed; import its target by its path")
                     elif stat.S_ISDIR(status.st_mode) and depth == limits.IMPORT_DEPTH:
@@ -91,12 +93,13 @@ class Walk:
         self._require_room()
         if others:
             more = f", and neither are {len(others) - 1:,} more in its folder" if len(others) > 1 else ""
-            self._skip(folder + min(others), f"it is not a Markdown file{more}")
+            self._skip(folder + min(others), f"it is not a Markdown file{more}", is_a_gap=False)
 
     def _is_read(self, name: str) -> bool:
         return is_note(name) or adr.is_in_other_markup(Path(self.top.name, name))
 
-    def _skip(self, name: str, reason: str) -> None:
+    def _skip(self, name: str, reason: str, *, is_a_gap: bool = True) -> None:
+        self.has_gaps |= is_a_gap
         self.skipped.append(Remark(file=shown(name), line=0, id=None, reason=reason))
 
     def _require_room(self) -> None:

@@ -94,10 +94,12 @@ class _Writes:
     def follow(self, origin: Origin, found: Comparison, item: ImportedRecord | None) -> None:
         with self.changing(origin):
             following.apply(self.write, self.may, origin, found, item)
-            origin.saved_at = self.saved_at
+            # A file that is gone has no time. It may come back with the time that it had.
+            if item or self.where.saved_at:
+                origin.saved_at = self.saved_at
             if not item:
                 # Any version differs from this, so the task is followed again if it comes back.
-                origin.version = ".".join(["missing", *origin.version.split(".")[1:]])
+                origin.version = ".".join([origins.MISSING, *origin.version.split(".")[1:]])
                 return
             origin.version = origins.stamp(item)
             origin.updated_at = item.updated_at or origin.updated_at

@@ -109,7 +109,10 @@ def with_item(may: Rights, origin: Origin, item: ImportedRecord, where: Destinat
 
 
 def with_absence(may: Rights, origin: Origin, where: Destination) -> Comparison:
-    return _compared(may, origin, {"status": "dropped", "reason": f"It is no longer in {origin.source}."}, where, None)
+    is_listed = origin.source.startswith(("todo", "spec-kit"))
+    file = origin.source_id.rpartition(":")[0] if is_listed else ""
+    reason = f"It is no longer in {file or origin.source}."
+    return _compared(may, origin, {"status": "dropped", "reason": reason}, where, None)
 
 
 def _compared(may: Rights, origin: Origin, theirs: State, where: Destination, item: RecordOutline | None) -> Comparison:

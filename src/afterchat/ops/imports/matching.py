@@ -94,14 +94,17 @@ def _lookalikes(records: list[RecordOutline], sources: dict[str, dict[str, _Earl
     """Find the lists that this one may have been before it moved. Only the caller can see whether they are gone."""
     items = {item.id.rpartition(":")[2] for item in records if ":" in item.id}
     places = {item.id.rpartition(":")[0] for item in records}
+    marks = {mark for item in records for mark in item.marks[:2]}
     found = {}
     for source, earlier in sources.items():
         old = [name.rpartition(":") for name in earlier if ":" in name]
         if any(place in places for place, _, _ in old):
             return {}
         shared = sum(words in items for _, _, words in old)
+        # Once it has been followed to this path, its marks say so, however much it has changed since.
+        has_been_here = any(not marks.isdisjoint(one.marks) for one in earlier.values())
         # A long path is shortened in an id, so nobody could look for its file.
-        if old and "…" not in old[0][0] and 2 * shared > max(len(old), len(items)):
+        if old and "…" not in old[0][0] and (has_been_here or 2 * shared > max(len(old), len(items))):
             found[old[0][0]] = source
     return found
 

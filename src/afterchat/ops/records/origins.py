@@ -16,6 +16,8 @@ from afterchat.store.splices import State
 # In these formats an id may be a file's or an entity's name, which is as telling as a title. A merge keeps them.
 _NAMED = ("markdown", "mcp-memory", "backlog-md", "afterchat", "todo", "spec-kit", "ralph")
 _AT_ONCE = 400
+# The version of a task that its source no longer has.
+MISSING = "missing"
 _FOLLOWING = ("version", "comments", "links", "updated_at", "saved_at", "base", "clashes")
 _named = Prepared(
     lambda project, sources, ids: Origin.objects.filter(project=project, source__in=sources, source_id__in=ids)
