@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from afterchat import config
-from afterchat.cli.base import caller, store
+from afterchat.cli.import_sending import Calls
 from afterchat.errors import Forbidden, NotFound, Refused
 from afterchat.schemas.imports import new_import_id
 from afterchat.schemas.undo import ImportOut
@@ -47,7 +47,7 @@ def _file_of(target: str) -> Path:
 def _cut_short(file: Path, project: str | None) -> ImportOut | None:
     try:
         import_id = file.read_text(encoding="ascii", errors="replace")
-        imports: list[ImportOut] = store().call(caller(writes=False), "list_imports", {"project": project}).imports
+        imports: list[ImportOut] = Calls()("list_imports", {"project": project}).imports
     except (OSError, NotFound, Refused, Forbidden):
         return None
     # With another import between its two parts, each of the two would have to be undone before the other.
