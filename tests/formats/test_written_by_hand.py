@@ -100,3 +100,7 @@ def test_only_a_column_that_may_be_the_status_holds_tasks_back(column, first, se
     backlog = read(f"Task,{column}\nPaint,{first}\nSweep,{second}\n")
     assert {task.status for task in backlog.records} == {status}
     assert bool(backlog.notices) == (status == "backlog")
+
+
+def test_a_heading_may_have_a_no_break_space():
+    assert read("#\xa0The till\n\nWords.", "note.md").records[0].title == "The till"
