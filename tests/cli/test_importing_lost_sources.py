@@ -89,11 +89,17 @@ def test_a_list_that_only_this_branch_lacks_stays_unless_the_person_insists(owne
     assert ready(owner) == []
 
 
-@pytest.mark.parametrize("leaving", [("switch", "main"), ("sparse-checkout", "set", "other")])
-def test_a_list_that_git_has_put_away_stays(owner, top, leaving):
+@pytest.mark.parametrize(
+    ("leaving", "text"),
+    [
+        (("switch", "main"), SPEC.replace("- [ ]", "###")),
+        (("sparse-checkout", "set", "other"), SPEC),
+    ],
+)
+def test_a_list_that_git_has_put_away_stays(owner, top, leaving, text):
     commit(top)
     git(top, "switch", "-c", "feature")
-    commit(top, {"specs/001-a/tasks.md": SPEC})
+    commit(top, {"specs/001-a/tasks.md": text})
     run(top)
     git(top, *leaving)
     assert "Its tasks stay open" in run(top)

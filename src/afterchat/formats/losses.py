@@ -8,7 +8,7 @@ from afterchat.formats.backlog import Backlog
 from afterchat.schemas.imports import ImportedLink, KnownRecord
 
 LISTS = ("todo", "spec-kit")
-_ITEM = re.compile(r"[\s>]*(?:[-*+•]|\d+[.)])\s|.*\[.\]")
+_ITEM = re.compile(r"[\s>]*(?:[-*+•]|\d+[.)]|##+)\s|.*\[.\]")
 _PHRASE_CHARS = 60
 
 
@@ -39,9 +39,19 @@ def list_of(source_id: str) -> str:
 
 
 def listed_in(text: str, tasks: list[KnownRecord]) -> list[KnownRecord]:
-    """Choose the tasks that have a bullet or a box in this text, however the rest of the file would be read."""
-    items = (line for line in text.split("\n") if _ITEM.match(line))
-    words = "\n".join(f"-{list_names.joined_words(item)}-" for item in items)
+    """Choose the tasks that have a bullet, a box or a heading in this text, however the rest would be read."""
+    items: list[list[str]] = []
+    is_in_an_item = False
+    for line in text.splitlines():
+        if _ITEM.match(line):
+            items.append([line])
+            is_in_an_item = not line.startswith("#")
+        elif is_in_an_item and line.strip():
+            # A title may be wrapped.
+            items[-1].append(line)
+        else:
+            is_in_an_item = False
+    words = "\n".join(f"-{list_names.joined_words(' '.join(lines))}-" for lines in items)
     return [one for one in tasks if any(phrase in words for phrase in _phrases(one))]
 
 
