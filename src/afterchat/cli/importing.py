@@ -1,3 +1,4 @@
+import gc
 import os
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -80,6 +81,8 @@ def import_(
             contents = finding.at(path)
             readings = list(finding.read_all(contents.sources, Options(**how_to_read)))
             backlogs = [one.backlog for one in readings if one.backlog is not None]
+            # All that was read stays until the end, so the garbage collector need not look through it again.
+            gc.freeze()
             if backlogs:
                 _require_options_used(how_to_read, backlogs)
             following = Following(prefer, drop_missing)

@@ -5,6 +5,7 @@ import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable
 from functools import lru_cache
+from itertools import filterfalse
 
 import Stemmer
 
@@ -51,12 +52,12 @@ def detect(words: Iterable[str], expected: Collection[str] = ()) -> dict[str, st
 def _vote(script: str, words: list[str], expected: Collection[str]) -> str:
     default = DEFAULTS.get(script, script.lower())
     hints: list[str] = []
-    for word in set(words):
+    for word in _BY_WORD.keys() & words:
         # Lone Latin letters are as often variables and flags as words.
-        if word in _BY_WORD and (len(word) > 1 or not word.isascii()):
+        if len(word) > 1 or not word.isascii():
             hints += _BY_WORD[word]
-        if not word.isascii():
-            hints += {language for letter in word for language in _BY_LETTER.get(letter, ())}
+    for word in set(filterfalse(str.isascii, words)):
+        hints += {language for letter in word for language in _BY_LETTER.get(letter, ())}
     votes = Counter(hints)
     best, most = default, float(votes[default])
     for language in sorted(votes):

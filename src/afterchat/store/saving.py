@@ -77,6 +77,9 @@ class _Columns:
                 continue
             if isinstance(value, datetime):
                 values[place] = connection.ops.adapt_datetimefield_value(value)
+            elif value in ([], {}):
+                # Most are empty, and the encoder takes long to start.
+                values[place] = str(value)
             elif isinstance(value, (list, dict)):
                 values[place] = connection.ops.adapt_json_value(value, None)
             else:

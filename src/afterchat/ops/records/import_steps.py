@@ -5,6 +5,8 @@ from afterchat.store.models import Event, ImportStep
 from afterchat.store.prepared import Prepared
 
 _CREATED = ("task_created", "note_created", "file_created")
+_STANDING = ImportStep.objects.filter(is_undone=False).order_by("pk")
+_first_number = Prepared(lambda key, actor: _STANDING.filter(key=key, actor__name=actor).values_list("number")[:1])
 _events_after = Prepared(
     lambda after: Event.objects.filter(number__gt=after).order_by("number").values_list("project", "kind")
 )
@@ -16,8 +18,7 @@ def log(write: Write, key: str, source: str, *, after: int) -> int | None:
     Call it last in each transaction, with the `write.head.number` that the transaction began with.
     """
     actor = write.caller.actor
-    steps = ImportStep.objects.filter(key=key, actor__name=actor, is_undone=False)
-    number = steps.values_list("number", flat=True).first()
+    number = next(iter(_first_number.flat(key, actor)), None)
     events = _events_after(after)
     # A project stays when its import is undone.
     projects = [project for project, kind in events if project and kind != "project_created"]
