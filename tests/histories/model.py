@@ -217,6 +217,8 @@ class Task:
         is_free = self.status == "todo" or self.outcome in (*HANDED_OVER, "silent")
         if self.is_deleted or not is_free:
             return False
+        if self.status == "doing" and (self.question or self.has_reviewers_question):
+            return False
         return not (self._is_blocked() or self.has_open_subtasks or self._is_held_from_above())
 
     def is_offered_to(self, name):

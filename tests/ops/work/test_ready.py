@@ -5,9 +5,10 @@ from dataclasses import replace
 
 import pytest
 
+from afterchat.errors import Refused
 from afterchat.system import liveness
 from tests.support.processes import afterchat, stdio_chat
-from tests.support.work import InCheckout
+from tests.support.work import InCheckout, let_time_pass
 
 
 def why(actor, ref):
@@ -61,6 +62,26 @@ def test_a_task_left_blocked_on_a_question_is_ready_once_that_is_answered(owner,
     assert why(codex, ref) == f"waits for an answer to {reworded}"
     owner.log_work(kind="answer", question_ref=reworded, text="Stripe")
     assert why(codex, ref) is None
+
+
+@pytest.mark.parametrize("how", ["handover", "partial", "silence"])
+def test_a_task_left_in_any_way_with_an_open_question_is_not_offered(owner, codex, claude, how):
+    codex.start_work(task=(ref := codex.task()))
+    question = codex.log_work(kind="question", text="Stripe?").ref
+    if how == "handover":
+        assert "ready to resume" not in codex.text("log_work", kind="handover", text="Asked", next_action="Go on")
+    elif how == "partial":
+        codex.finish_work(outcome="partial", summary="Asked", next_action="Go on")
+    else:
+        let_time_pass(3)
+    waits = f"waits for an answer to {question}"
+    assert why(claude, ref) == waits
+    briefing = claude.text("briefing")
+    assert waits in briefing and "ready to resume" not in briefing
+    with pytest.raises(Refused, match="No task is ready"):
+        claude.start_work()
+    owner.log_work(kind="answer", question_ref=question, text="Stripe")
+    assert why(claude, ref) is None
 
 
 def test_not_before_holds_a_task_until_then_and_is_a_field_like_any(owner, codex, time_machine):

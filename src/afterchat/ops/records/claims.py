@@ -21,7 +21,7 @@ from afterchat.store.index import writer
 from afterchat.store.ledger import Write
 from afterchat.store.models import Project, Record, Run
 from afterchat.store.models.records import is_superseded
-from afterchat.store.models.work import ENDED_PROCESS
+from afterchat.store.models.work import ENDED_PROCESS, HANDED_OVER
 from afterchat.store.prepared import Prepared
 
 _MOST_NAMED = 10
@@ -46,6 +46,11 @@ def unended(may: Rights) -> QuerySet[Run]:
 
 def is_live(run: Run) -> bool:
     return not run.ending and run.live_until > timezone.now()
+
+
+def is_left(run: Run) -> bool:
+    """Whether it leaves its task to be resumed."""
+    return run.ending in HANDED_OVER or not (run.ending or is_live(run))
 
 
 def described(run: Run, ref: str) -> RunOut:

@@ -101,7 +101,8 @@ def items(may: Rights, records: Sequence[Record]) -> list[tuple[Record, dict[str
         more[pk]["answers"] = asked
     doing = {record.pk for record in records if record.status == "doing"}
     left_blocked = [pk for pk, run in runs.items() if run.ending == "blocked" and pk in doing]
-    waits = readiness.waits(may, records, blockers, {pk for pk in tasks if ends[pk, "parent"]}, left_blocked)
+    left = [pk for pk, run in runs.items() if pk in doing and claims.is_left(run)]
+    waits = readiness.waits(may, records, blockers, {pk for pk in tasks if ends[pk, "parent"]}, left)
     for pk, questions in answers.since_the_end_of(may, [runs[pk] for pk in left_blocked]).items():
         more[pk]["answered_questions"] = questions
     for pk, media_type, size in _types_and_sizes(_ids(records, "file")):

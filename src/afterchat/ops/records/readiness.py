@@ -45,6 +45,7 @@ _open_blockers = Prepared(
 _left_blocked = Prepared(
     lambda ids: Run.objects.filter(task__in=ids, is_last=True, ending="blocked").values_list("task")
 )
+_left = Prepared(lambda ids, now: Run.objects.filter(_is_left(now), task__in=ids, is_last=True).values_list("task"))
 
 
 class Subtask(NamedTuple):
@@ -120,9 +121,18 @@ def _open_links_of(links: QuerySet[Link]) -> QuerySet[Link, Any]:
     return links.annotate(is_target_live=Q(target__deleted_at=None)).values_list(*ends, "is_target_live")
 
 
+def _is_left(now: datetime) -> Q:
+    """Select the runs that leave their task to be resumed."""
+    return Q(ending__in=HANDED_OVER) | Q(ending="", live_until__lte=now)
+
+
 def _has_lapsed(now: datetime) -> Exists:
-    last_run = Run.objects.filter(task=OuterRef("pk"), is_last=True)
-    return Exists(last_run.filter(Q(ending__in=HANDED_OVER) | Q(ending="", live_until__lte=now)))
+    return Exists(Run.objects.filter(_is_left(now), task=OuterRef("pk"), is_last=True))
+
+
+def _left_unanswered(doing: list[int]) -> dict[int, list[str]]:
+    """Find the open questions of the tasks that are left to be resumed. Whoever resumed one could not finish it."""
+    return _unanswered(_left.flat(doing, timezone.now()))
 
 
 def _doing_in(keys: Collection[str]) -> QuerySet[Record]:
@@ -168,7 +178,7 @@ def held_back(keys: Collection[str], statuses: Collection[str], links: Sequence[
     held.update(open_subtasks({link.target for link in above} - held))
 
     if "doing" in statuses:
-        held.update(_unanswered(_left_blocked.flat(_doing.flat(keys))))
+        held.update(_left_unanswered(_doing.flat(keys)))
     return held
 
 
@@ -191,7 +201,7 @@ def ready_among(tasks: QuerySet[Record]) -> Q:
     ids = list(candidates.values_list("pk", flat=True))
     now = timezone.now()
     held = {*_Ancestry(ids).holds(), *open_subtasks(ids)}
-    held.update(_unanswered(_left_blocked.flat(list(candidates.filter(status="doing").values_list("pk", flat=True)))))
+    held.update(_left_unanswered(list(candidates.filter(status="doing").values_list("pk", flat=True))))
     return (
         (Q(status="todo") | Q(_has_lapsed(now), status="doing"))
         & (Q(waits_until=None) | Q(waits_until__lte=now))
@@ -205,12 +215,12 @@ def waits(
     tasks: Sequence[Record],
     blockers: dict[int, list[str]],
     with_parent: Collection[int],
-    left_blocked: Collection[int],
+    left: Collection[int],
 ) -> defaultdict[int, list[str]]:
     """Say what each open task waits for, whatever its own status and claim are."""
     tasks = [task for task in tasks if task.is_open and not task.deleted_at]
     subtasks = open_subtasks([task.pk for task in tasks])
-    unanswered = _unanswered(list(left_blocked))
+    unanswered = _unanswered(list(left))
     holds = _Ancestry([task.pk for task in tasks if task.pk in with_parent and task.status != "review"]).holds()
     found: defaultdict[int, list[str]] = defaultdict(list)
     for task in tasks:
@@ -232,7 +242,8 @@ def only_waits_on(may: Rights, task: Record) -> list[str]:
     """Name the open tasks whose closing would make this one ready. None, if it waits for anything else too."""
     hold = _Ancestry([task.pk]).holds().get(task.pk)
     is_dated = task.waits_until and task.waits_until > timezone.now()
-    if is_dated or (hold and hold.how != "waits on") or _unanswered(_left_blocked.flat([task.pk])):
+    is_unanswered = task.status == "doing" and _left_unanswered([task.pk])
+    if is_dated or (hold and hold.how != "waits on") or is_unanswered:
         return []
     refs = [ref for *_, ref in _open_blockers([task.pk])]
     refs += [one.ref for one in open_subtasks([task.pk])[task.pk]]
