@@ -1,6 +1,7 @@
 import pytest
 
 from afterchat.domain import limits
+from afterchat.errors import NotFound
 from afterchat.ops.core.access import rights
 from afterchat.ops.search import commits, meaning
 from afterchat.search import query as queries
@@ -22,6 +23,15 @@ def test_a_hit_begins_with_its_short_hash_and_names_its_task(here, shop):
     assert lines[1].startswith(f"{commit[:7]} [commit] Add the jsonl reader (")
     assert lines[1].endswith("; for SHOP-1)")
     assert lines[2] == "  > Exports of a gigabyte did not fit in memory. For SHOP-1."
+
+
+def test_a_link_to_a_commit_is_refused_with_what_to_do_instead(here, shop):
+    task = here.task("Import large exports")
+    commit = committed(shop, READER)
+    with pytest.raises(NotFound, match=r"a commit's hash.*write its hash in the record's text"):
+        here.update_task(ref=task, link=[commit[:7]], comment="Done there")
+    assert here.read(task).entries == []
+    assert "Add the jsonl reader" in here.text("get", refs=commit[:7])
 
 
 def test_the_clearly_best_commit_goes_ahead_of_notes(here, shop):

@@ -5,7 +5,7 @@ from itertools import count
 
 from django.db.models import Q, QuerySet
 
-from afterchat.domain import refs, workspace_refs
+from afterchat.domain import commits, refs, workspace_refs
 from afterchat.domain.vocabulary import RecordType, quoted, some_of
 from afterchat.errors import Invalid, NotFound, Refused
 from afterchat.messages import Arg, Op, PerFace, say
@@ -145,6 +145,10 @@ def record_or_entry(may: Rights, text: str) -> tuple[Record, Entry | None]:
         raise NotFound(say("{} is in a workspace, and will not last. {}", quoted(text), advice))
     if ref:
         raise NotFound(f"No {ref.type} {ref.record}. Find the right ref by searching or listing.")
+    if commits.is_hash(text):
+        state = f"{quoted(text)} looks like a commit's hash, and only a task, a note or a file can be named here"
+        instead = "To refer to a commit, write its hash in the record's text, or in a comment on a task"
+        raise NotFound(say("{}. {}. Readers can then look it up with {}.", state, instead, Op("get")))
     raise NotFound(
         f"{quoted(text)} is not a ref. Use a full ref: SHOP-12 (a task), SHOP-N3 (a note) or SHOP-F4 (a file)."
     )
