@@ -202,7 +202,8 @@ def test_a_builder_that_changes_nothing_has_built_nothing_unless_it_says_that_no
 def test_a_builders_question_is_handed_over_as_a_question(shop, owner):
     task = owner.task("Answer it")
     shop.script(build=["echo 42 >answer; afterchat question 'In words too?'", "echo forty-two >>answer"])
-    shop.harness("run", task, "--builder", shop.role, "--review", "none", exits=1)
+    ran = shop.harness("run", task, "--builder", shop.role, "--review", "none", exits=1)
+    assert "round 1 checks: none failed, but a question is open" in ran
     waiting = owner.read(task)
     assert (waiting.standing.outcome, waiting.standing.words) == ("blocked", "SHOP-N1 asks: In words too?")
     assert (waiting.standing.next_action.startswith("Answer SHOP-N1"), waiting.ready) == (True, False)

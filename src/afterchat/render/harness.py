@@ -11,7 +11,6 @@ RESULTS = {
     "outdated": "ended, but the task was changed meanwhile",
     "no_answer": "ended without its answer",
 }
-_CHECK_RESULTS = {"done": "passed", "refused": "not all passed"}
 _FAILED_CHECKS = {
     "verify": "the verify command failed",
     "verify_clean": "the verify command changed files",
@@ -60,16 +59,25 @@ def state(run: HarnessRun) -> str:
 
 def step(one: HarnessStep) -> str:
     # The step runs every check of a finish, and "verify" would blame the verify command for any of them.
-    name, results = ("checks", _CHECK_RESULTS) if one.step == "verify" else (one.step, RESULTS)
+    name = "checks" if one.step == "verify" else one.step
+    result = _check_result(one) if one.step == "verify" else RESULTS.get(one.result, one.result)
     what = f"round {one.round} {name}" if one.round else name
     by = f" by {one.agent}" if one.agent else ""
     code = f" with exit code {one.exit_code}" if one.result == "crash" and one.exit_code else ""
-    line = f"{one.task} {what}{by}: {results.get(one.result, one.result)}{code}{lines.aside(one.note)}"
+    line = f"{one.task} {what}{by}: {result}{code}{lines.aside(one.note)}"
     if one.unobservable:
         line += f"; it cannot observe criterion {', '.join(map(str, one.unobservable))}"
     if one.edited:
         line += "; it changed tracked files, so its verdict may not be of this commit"
     return line
+
+
+def _check_result(one: HarnessStep) -> str:
+    if one.result != "refused":
+        return "passed" if one.result == "done" else one.result
+    if set(one.failed_checks) == {"questions"}:
+        return "none failed, but a question is open"
+    return checks(one.failed_checks) or "the finish was refused"
 
 
 def checks(failed: list[str]) -> str:

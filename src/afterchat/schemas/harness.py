@@ -99,6 +99,7 @@ class HarnessStep(Out):
     unobservable: list[int]
     edited: bool
     night: int | None = None
+    failed_checks: list[str] = []
 
 
 class HarnessRound(Out):

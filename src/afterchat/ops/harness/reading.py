@@ -122,7 +122,7 @@ def described(may: Rights, start: Event) -> HarnessRun:
         is_asked_to_stop=stopped in (None, "limit", "killed") and is_asked_to_stop(may, start),
         night=next((one.facts["night"] for one in reversed(events) if one.kind == "task_dispatched"), None),
         is_silent=not stopped and _is_silent(task, last, parts),
-        steps=[_step(one) for one in steps],
+        steps=_steps(steps),
         rounds=rounds,
         best=best.number if best else None,
         taken=next((one.facts["round"] for one in reversed(events) if one.kind == "harness_taken"), None),
@@ -166,7 +166,13 @@ def _spent(steps: Iterable[Event]) -> dict[str, Any]:
     }
 
 
-def _step(event: Event) -> HarnessStep:
+def _steps(events: list[Event]) -> list[HarnessStep]:
+    refused = [one.facts["event"] for one in events if one.facts["progress"] == "refused" and "event" in one.facts]
+    failed = {one.number: one.facts.get("failed", []) for one in Event.objects.filter(number__in=refused)}
+    return [_step(one, failed.get(one.facts.get("event"), [])) for one in events]
+
+
+def _step(event: Event, failed_checks: list[str]) -> HarnessStep:
     facts = event.facts
     return HarnessStep(
         number=event.number,
@@ -176,6 +182,7 @@ def _step(event: Event) -> HarnessStep:
         commit=event.git and event.git["head"],
         unobservable=facts.get("unobservable", []),
         edited=facts.get("edited", False),
+        failed_checks=failed_checks,
         **{name: facts.get(name) for name in ("step", "round", "agent", "exit_code", "note", "night")},
         **_spent([event]),
     )
