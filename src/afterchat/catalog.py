@@ -324,7 +324,7 @@ _ALL = (
         ),
     ),
     _workspace_operation(
-        "workspaces.commands.exec",
+        "work.in_workspace.exec",
         workspaces.Exec,
         workspaces.CommandOut,
         "destructive",
@@ -333,7 +333,7 @@ _ALL = (
             "Run a bash command in a workspace. Gives the exit code and output, or a ref to follow if it "
             "outlasts wait_s. Files and background processes (cmd >log 2>&1 &) last between commands; "
             "variables do not. read_file reads WS-2:path.",
-            unlisted=("close_stdin",),
+            unlisted=("close_stdin", "task"),
             reaches_out=True,
         ),
     ),
@@ -349,12 +349,14 @@ _ALL = (
         ),
     ),
     _workspace_operation(
-        "workspaces.files.write_workspace_file",
+        "work.in_workspace.write_workspace_file",
         workspaces.WriteWorkspaceFile,
         workspaces.Written,
         "destructive",
         asks_at_a_terminal=False,
-        tool=Tool("Write a workspace's file whole (text or source), or edit it (old_text, new_text)."),
+        tool=Tool(
+            "Write a workspace's file whole (text or source), or edit it (old_text, new_text).", unlisted=("task",)
+        ),
     ),
     _workspace_operation(
         "workspaces.lifecycle.destroy_workspace",

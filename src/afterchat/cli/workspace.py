@@ -22,6 +22,7 @@ from afterchat.text.controls import harmless
 
 _INTERRUPTED = 130
 _ref = click.argument("ref")
+_for_task = click.option("--task", metavar="REF", help="The task that this is for. The workspace switches to it.")
 
 
 @click.group(cls=Group)
@@ -76,6 +77,7 @@ def show(ref: str) -> None:
 @click.option("--tty", is_flag=True, help="Run it under a terminal, and pass on the lines that you type.")
 @click.option("--timeout", "timeout_s", metavar="SECONDS", help="Kill the command after this time. Default 1800.")
 @click.option("--detach", is_flag=True, help="Print the command's ref, and do not wait.")
+@_for_task
 def exec_(command: tuple[str, ...], secret_env: tuple[str, ...], stdin: bool, detach: bool, **arguments: Any) -> None:
     """Run a command, stream its output, and exit with its exit code. Ctrl+C cancels it.
 
@@ -91,6 +93,9 @@ def exec_(command: tuple[str, ...], secret_env: tuple[str, ...], stdin: bool, de
             output.echo("Standard input is not passed on without --stdin.", err=True)
     is_typed_to = arguments["tty"] and not stdin and sys.stdin.isatty() and sys.platform != "win32"
     started = ask("exec", arguments | {"wait_s": 0, "close_stdin": not (detach or is_typed_to)})
+    # Such as a switch to another task, which no later call tells of.
+    for notice in started.notices if not (detach and shared("json")) else ():
+        output.echo(WORDING.of(notice), err=True)
     if detach:
         click.echo(started.model_dump_json() if shared("json") else started.ref)
         return
@@ -159,17 +164,18 @@ def cancel(ref: str) -> None:
 @click.argument("source", default="-")
 @click.option("--old-text", help="Edit in place: an exact passage that occurs once.")
 @click.option("--new-text", help="What replaces it.")
-def write(target: str, source: str, **edit: str | None) -> None:
+@_for_task
+def write(target: str, source: str, task: str | None, **edit: str | None) -> None:
     """Write a file, such as WS-2:src/a.py. SOURCE is a stored file's ref, a text file here, or - for standard input."""
     from afterchat.domain import citations
 
     if any(text is not None for text in edit.values()):
         if source != "-":
             raise click.UsageError("Give SOURCE for a whole file, or --old-text and --new-text, but not both.")
-        run("write_workspace_file", {"workspace": target, **edit})
+        run("write_workspace_file", {"workspace": target, "task": task, **edit})
         return
     if citations.parse(source) and not os.path.lexists(source):
-        run("write_workspace_file", {"workspace": target, "source": source})
+        run("write_workspace_file", {"workspace": target, "task": task, "source": source})
         return
     try:
         with nullcontext(sys.stdin.buffer) if source == "-" else Path(source).open("rb") as stream:
@@ -184,7 +190,7 @@ def write(target: str, source: str, **edit: str | None) -> None:
             f"That is not text in UTF-8 of up to {limits.in_words(limits.INLINE_BYTES)}. Store it with "
             "`afterchat file add`, and give its ref as SOURCE."
         ) from None
-    run("write_workspace_file", {"workspace": target, "text": text})
+    run("write_workspace_file", {"workspace": target, "task": task, "text": text})
 
 
 @workspace.command()

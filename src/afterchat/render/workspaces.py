@@ -145,6 +145,10 @@ def held(result: HeldCommands) -> str:
 
 @text_form
 def written(result: Written) -> str:
+    return "\n".join([*result.notices, _what_was_written(result)])
+
+
+def _what_was_written(result: Written) -> str:
     if result.lines is None:
         return f"{result.ref} {'replaced' if result.replaced else 'written'} ({in_words(result.size)})"
     if not result.replaced:

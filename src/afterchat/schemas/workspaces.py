@@ -146,6 +146,9 @@ class CreateWorkspace(InAWorkspace):
     network: bool | None = Field(None, description="false turns it off.")
 
 
+_WHICH_TASK = "The task that this is for, if that is unclear. The workspace switches to it."
+
+
 class Exec(InAWorkspace):
     workspace: fields.Ref = Field(description="Such as WS-2.")
     command: Annotated[str, BeforeValidator(_command)] = Field(json_schema_extra=fields.details("A line for bash."))
@@ -183,6 +186,7 @@ class Exec(InAWorkspace):
             "In seconds, not counting time that the machine sleeps. The whole process group is killed."
         ),
     )
+    task: fields.Ref | None = Field(None, description=_WHICH_TASK)
 
     is_secret = True
 
@@ -209,6 +213,7 @@ class WriteWorkspaceFile(Seed):
     workspace: fields.Ref = Field(json_schema_extra=fields.details("Such as WS-2."))
     old_text: fields.Text | None = Field(None, description="Exact, and unique in the file.")
     new_text: fields.Text | None = Field(None, json_schema_extra=fields.details("What replaces `old_text`."))
+    task: fields.Ref | None = Field(None, description=_WHICH_TASK)
 
     # Blank lines and indentation are passages too.
     may_be_empty = ("text", "old_text", "new_text", "old_string", "new_string", "old_str", "new_str")
@@ -343,6 +348,7 @@ class Written(Out):
     replaced: bool
     lines: list[tuple[int, str]] | None = Field(None, description="Of an edit: those at and around it, by number.")
     encoding: str = Field("", description="Of an edited file, unless it is UTF-8.")
+    notices: list[str] = []
 
 
 class RunnerOut(Out):

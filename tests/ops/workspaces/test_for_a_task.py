@@ -52,7 +52,9 @@ def test_a_plain_push_goes_to_the_tasks_branch_and_holds_nothing_of_the_set_up(o
     main = git(origin, "rev-parse", "main")
     shell = working_on(builder, executor=require(executor))
     assert shell.made.preparation.exit_code == 0 and owner.read("SHOP-1").run.actor == "builder"
+    assert shell("git status -sb") == "## task/shop-1"
     shell("echo mine >gen/mine.py && git add -A && git commit -qm Mine && git push -q")
+    assert shell("git status -sb") == "## task/shop-1...origin/task/shop-1"
     assert git(origin, "diff", "--name-only", "main", "task/shop-1") == "gen/mine.py"
     assert git(origin, "rev-parse", "main") == main
     assert builder.destroy_workspace(ref=shell.ref).kept == []
@@ -71,7 +73,7 @@ def test_work_passes_from_a_live_workspace_and_is_not_applied_again_once_pushed(
     builder.destroy_workspace(ref=first.ref)
     third = working_on(builder, takeover=True)
     assert third.made.preparation.exit_code == 0
-    assert third("git status --short; cat a.txt").split() == ["one", "two", "four"]
+    assert third("git status -sb; cat a.txt").split()[1:] == ["task/shop-1...origin/task/shop-1", "one", "two", "four"]
     # The work of earlier chats counts, though this one has changed nothing.
     assert builder.finish_work(outcome="completed", workspace=third.ref).task.status == "done"
 
@@ -198,20 +200,6 @@ def test_a_push_after_the_finish_is_recorded_and_built_on(owner, builder, origin
 
 
 @pytest.mark.sqlite
-def test_a_workspace_that_goes_on_to_a_newer_task_keeps_and_pushes_for_that_one(owner, builder, second):
-    first = working_on(builder)
-    hand_over(builder)
-    warned = render.text(builder.start_work(task=owner.task("Newer")))
-    assert "WS-1 was made for another task, so a push there adds to that task's branch" in warned
-    first("echo newer >b.txt")
-    builder.log_work(task="SHOP-2", kind="handover", text="Half done.", next_action="Go on.")
-    assert working_on(second, "SHOP-2")("git status --short") == "?? b.txt"
-    builder.start_work(task="SHOP-2", takeover=True)
-    said = builder.finish_work(task="SHOP-2", outcome="completed", workspace=first.ref).notices[0]
-    assert "git push origin HEAD:refs/heads/task/shop-2" in said
-
-
-@pytest.mark.sqlite
 def test_a_second_chat_of_the_same_agent_is_told_of_the_first(builder, origin):
     working_on(builder)
     with pytest.raises(Conflict, match=r"WS-1.*takeover"):
@@ -225,3 +213,85 @@ def test_a_workspace_that_fails_after_the_answer_frees_its_task(owner, builder, 
         builder.create_workspace(task=task)
         ending.fail(Workspace.objects.get(), "its image cannot be fetched")
     assert "WS-1 could not be made" in render.text(codex.start_work(task=task))
+
+
+def subjects(origin, task):
+    return git(origin, "log", "--format=%s", f"main..task/{task}").splitlines()
+
+
+def commit_and_push(name):
+    return f"echo {name} >{name} && git add -A && git commit -qm {name} && git push -q"
+
+
+def test_a_workspace_follows_its_agent_to_a_second_task_a_third_and_back(owner, builder, second, origin):
+    shell = working_on(builder)
+    shell(commit_and_push("pushed"))
+    shell(
+        "echo stashed >a.txt && git stash -q && echo built | tee .gitignore >built && git add . && git commit -qm Own"
+    )
+    shell("git tag own && echo edited >a.txt && echo new >new")
+    hand_over(builder)
+    assert "switches to the branch of SHOP-2" in render.text(builder.start_work(task=owner.task("Second")))
+    assert "still has the files and the branch of SHOP-1" in render.text(builder.read_file(ref="WS-1:a.txt"))
+    said = render.text(builder.exec(workspace="WS-1", command=commit_and_push("two")))
+    assert "WS-1 has first switched to SHOP-2" in said and "work on SHOP-1 is saved as SHOP-F1" in said
+    assert git(origin, "diff", "--name-only", "main", "task/shop-2") == "two"
+    assert subjects(origin, "shop-1") == ["pushed"]
+    finished = builder.finish_work(outcome="completed", workspace="WS-1")
+    assert finished.task.merge.branch == "task/shop-2" and "Unpushed" not in render.text(finished)
+
+    builder.start_work(task=owner.task("Third"))
+    assert "switched to SHOP-3" in render.text(shell.write("three", "3"))
+    builder.log_work(task="SHOP-3", kind="handover", text="Begun.", next_action="Go on.")
+    other = working_on(second)
+    assert other("git status --short").splitlines() == ["M a.txt", "?? new"]
+    other("rm new")
+    hand_over(second)
+
+    builder.start_work(task="SHOP-1")
+    assert shell("git status --short; git log --format=%s origin/main..").splitlines() == ["M a.txt", "Own", "pushed"]
+    assert "WIP on task/shop-1" in shell("git log --all --format=%s")
+    assert working_on(second, "SHOP-3")("git status --short; ls").split() == ["??", "three", "a.txt", "three"]
+
+
+@pytest.mark.sqlite
+def test_a_call_that_could_be_for_either_task_must_say_which(owner, builder, origin):
+    shell = working_on(builder)
+    builder.start_work(task=owner.task("Second"))
+    with pytest.raises(Conflict, match=r"which you still hold.*task=SHOP-1.*task=SHOP-2"):
+        shell(commit_and_push("unclear"))
+    shell("echo one >one && git add . && git commit -qm one", task="SHOP-1")
+    assert shell("git branch --show-current") == "task/shop-1"
+    with pytest.raises(Refused, match="proves nothing of SHOP-2"):
+        builder.finish_work(task="SHOP-2", outcome="completed", workspace="WS-1")
+    builder.finish_work(task="SHOP-1", outcome="completed", workspace="WS-1")
+    with pytest.raises(Conflict, match="whose finished work is not pushed"):
+        shell.write("two", "2")
+    shell("git push -q", task="SHOP-1")
+    with pytest.raises(Refused, match="does not hold SHOP-3"):
+        shell("true", task=owner.task("Third"))
+    shell(commit_and_push("two"), task="SHOP-2")
+    assert (subjects(origin, "shop-1"), subjects(origin, "shop-2")) == (["one"], ["two"])
+
+
+@pytest.mark.sqlite
+def test_a_switch_waits_for_commands_and_is_done_again_after_a_kill(owner, builder, second, origin):
+    owner.add_credential(name="key", file="conf/key", secret=SECRET, allow=["builder"])
+    shell = working_on(builder, credentials=["key"])
+    # The hook kills the switch once, when the old branch is gone and the new one is not made yet.
+    hook = '#!/bin/sh\n[ -z "$(git branch --list task/*)" ] || exit 0\nrm "$0"; kill -9 0\n'
+    shell.write(".git/hooks/reference-transaction", hook)
+    shell("chmod +x .git/hooks/reference-transaction && echo mine >mine && git init -q empty")
+    running = builder.exec(workspace="WS-1", command="cat", wait_s=0)
+    hand_over(builder)
+    builder.start_work(task=owner.task("Second"))
+    with pytest.raises(Refused, match=f"{running.ref} has not ended"):
+        shell("true")
+    builder.exec_control(ref=running.ref, cancel=True)
+    with pytest.raises(Refused, match="could not switch to SHOP-2"):
+        shell(commit_and_push("early"))
+    shell(commit_and_push("two"))
+    assert git(origin, "diff", "--name-only", "main", "task/shop-2") == "two"
+    assert shell("ls conf; git log --all --format= --name-only -- conf") == "key"
+    assert builder.destroy_workspace(ref="WS-1").kept == []
+    assert working_on(second)("git status --short") == "?? mine"

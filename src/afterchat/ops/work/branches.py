@@ -6,13 +6,11 @@ from django.db.models import Q
 
 from afterchat.content import git
 from afterchat.domain import repositories
-from afterchat.domain.caller import Caller
 from afterchat.domain.landing import is_another_tasks
-from afterchat.messages import Op, say
 from afterchat.ops.core import event_lines, event_queries
 from afterchat.ops.core.access import Rights
 from afterchat.ops.work import groundwork
-from afterchat.ops.workspaces import earlier_work, ending
+from afterchat.ops.workspaces import earlier_work
 from afterchat.ops.workspaces.preparing import Plan
 from afterchat.store.models import Delivery, Record, Run
 
@@ -32,17 +30,6 @@ def plan(may: Rights, task: Record, missing: set[int]) -> tuple[Plan, list[str]]
     kept = earlier_work.kept(may, task, landings[-1] if landings else None, missing)
     made = Plan(branch, earlier_branch, earlier_head, commits, kept.to_restore, kept.pushed, _refused_at(task))
     return made, notices + kept.notices
-
-
-def warnings_of_other_tasks(caller: Caller, task: Record) -> list[str]:
-    """Warn of the caller's workspaces that were made for other tasks, where a plain push would mix the two."""
-    own = ending.live().filter(project=task.project_id, creator__name=caller.actor, spec__has_key="task").order_by("pk")
-    made_for = {one.ref: one.spec["task"] for one in own}
-    if not made_for or task.pk in made_for.values():
-        return []
-    create = Op("create_workspace", task=task.ref)
-    risk = f"{list(made_for)[-1]} was made for another task, so a push there adds to that task's branch"
-    return [say("{}. For {}, use {}.", risk, task.ref, create)]
 
 
 def _refused_at(task: Record) -> str:

@@ -7,11 +7,11 @@ from afterchat.domain.caller import Caller
 from afterchat.domain.evidence import Evidence
 from afterchat.domain.vocabulary import CLOSING_OUTCOMES
 from afterchat.errors import Offline, Refused
-from afterchat.messages import Op, PerFace, say
+from afterchat.messages import Op, PerFace, joined, say
 from afterchat.ops.core import receipts
 from afterchat.ops.core.access import Rights, rights
 from afterchat.ops.records import checkboxes, claims, deliveries, describe, editing, links, tasks
-from afterchat.ops.work import bases, contract, decisions, log, product, proof, start
+from afterchat.ops.work import bases, contract, decisions, log, product, proof, start, switching
 from afterchat.ops.work.checks import failed as failed_checks
 from afterchat.ops.work.checks import named as named_files
 from afterchat.ops.work.product import Product
@@ -29,6 +29,7 @@ def finish_work(caller: Caller, args: FinishWork) -> Finished:
     """End a run with an outcome. One that closes the task is checked first, and a refusal is logged."""
     found = None
     kept = []
+    switched: list[str] = []
     without_facts: list[str] = []
     if args.workspace:
         deadline = time.monotonic() + limits.CALL_S
@@ -38,6 +39,7 @@ def finish_work(caller: Caller, args: FinishWork) -> Finished:
         args.task = task.ref
         run.scope = run.scope and [*run.scope, *args.scope]
         try:
+            switched = switching.for_a_finish(may, args.workspace, task)
             found = workspace_proof.gather(may, args.workspace, task, run, is_judged=args.outcome in CLOSING_OUTCOMES)
             caller = found.caller
             run.base = found.base
@@ -53,7 +55,7 @@ def finish_work(caller: Caller, args: FinishWork) -> Finished:
         may = rights(caller)
         task = claims.task_meant(may, args.task)
         run = claims.held(may, task)
-        write.notices += without_facts
+        write.notices += switched + without_facts
         whereabouts = None
         git_facts = None
         if found and found.caller.evidence and found.caller.evidence.run_id == run.pk:
@@ -95,7 +97,7 @@ def finish_work(caller: Caller, args: FinishWork) -> Finished:
     state = f"{task.ref} is not finished: the refusal is logged, and you still hold it."
     next_action = PerFace("a next_action", cli="--next")
     advice = say("Fix the failing check and finish again, or finish as partial or blocked with {}.", next_action)
-    raise Refused(say("{}\n{}\n{}", state, check_lines(checks), advice))
+    raise Refused(say("{}\n{}\n{}", state, check_lines(checks), joined("\n", [advice, *switched])))
 
 
 def _note_where_it_is(write: Write, task: Record, entry: Entry, found: way_home.Whereabouts) -> None:

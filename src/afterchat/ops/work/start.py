@@ -9,7 +9,8 @@ from afterchat.messages import Arg, Op, PerFace, say
 from afterchat.ops.core import lookup
 from afterchat.ops.core.access import Rights, rights, without_unaccepted
 from afterchat.ops.records import assignees, claims, readiness
-from afterchat.ops.work import bases, branches, runbook
+from afterchat.ops.work import bases, runbook
+from afterchat.ops.workspaces import other_tasks
 from afterchat.schemas.work import Runbook, StartWork
 from afterchat.store import engine
 from afterchat.store.ledger import Write, writing
@@ -28,7 +29,7 @@ def start_work(caller: Caller, args: StartWork) -> Runbook:
         is_widened = bool(before and _only_widens(caller, before, args) and widen(write, task, before, args.scope))
         if not is_widened:
             _claim(write, may, task, before, args)
-            write.notices += branches.warnings_of_other_tasks(caller, task)
+            write.notices += other_tasks.for_a_start(caller, task)
     book = runbook.build(may, task, started=True, notices=write.notices)
     book.is_widened = is_widened
     return book

@@ -25,32 +25,12 @@ _LOGGED_CHARS = 500
 _open_numbers = Prepared(lambda pk: Job.objects.filter(workspace=pk, state__in=OPEN_STATES).values_list("number"))
 
 
-def exec(caller: Caller, args: Exec) -> CommandOut:
-    """Run a command in a workspace with `bash -c`, and wait up to `wait_s` for it to end.
-
-    The answer has a ref such as `WS-2.5`, which `exec_control` takes. Standard output and standard error are one
-    stream. Binary output is not shown, but `create_file` can save it. A background process's output is dropped once its
-    command ends, so redirect it to a file. A retry with the same `Idempotency-Key` returns the same command in its
-    current state.
-
-    The command's `state` is one of:
-
-    - `held` or `refused`: it waits for a person's approval, or was not allowed to run.
-    - `queued` or `running`: it has not ended.
-    - `exited`, `timed_out` or `cancelled`: it has ended. A signal shows as exit code 128 plus its number.
-    - `failed`: it could not start, or printed too much.
-    - `lost`: its runner stopped, or the workspace's processes were ended. It is never run again. The files stay, though
-      a container keeps only `/workspace` and the home folder.
-    """
-    deadline = time.monotonic() + args.wait_s
-    may = rights(caller)
-    workspace = finding.workspace(may, args.workspace)
-    consent.require_to_use(may, workspace)
+def run(caller: Caller, workspace: Workspace, args: Exec, deadline: float) -> CommandOut:
     secrets = jobs.secrets(workspace, *args.secret_env.values())
     asked = Asked(**args.model_dump(include={"command", "cwd", "env", "secret_env", "tty"}), text=args.stdin or "")
     command = risk.masked(asked.command, asked, secrets)
     if not (job := jobs.repeated(caller, workspace, "run")):
-        jobs.after_preparation(workspace, args.wait_s)
+        jobs.after_preparation(workspace, deadline - time.monotonic())
         asked.cwd = path_in(workspace, args.cwd)
         asked.close_stdin = args.close_stdin or args.stdin is not None
         asked.timeout_s = args.timeout_s or limits.EXEC_TIMEOUT_S

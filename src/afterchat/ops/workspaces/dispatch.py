@@ -124,8 +124,8 @@ def report(calling: Calling, said: Report) -> Taken:
         waiting.changed()
     if told and job.kind in unpushed_work.KINDS:
         unpushed_work.receive(job, told.model_copy(update={"detail": UNSTORABLE.sub("", told.detail[:2000])}))
-    elif told and job.facts.get("prepares"):
-        preparing.note_restored(job)
+    elif told and "prepares" in job.facts:
+        preparing.note_result(job)
     elif job.kind == "close":
         engine.forget_deleted()
     elif job.kind == "open" and job.state == "exited":

@@ -58,20 +58,28 @@ def end(write: Write, workspace: Workspace, state: str, *, discard: bool = False
 
 
 def preparation(workspace: Workspace) -> Job | None:
-    """Find the command that clones and sets up, in a workspace that was made for a task."""
+    """Find the command that checks out and sets up the task that a workspace was made for, or has switched to."""
     if "task" not in workspace.spec:
         return None
-    return workspace.jobs.filter(number=1, facts__has_key="prepares").defer("sealed").first()
+    number = workspace.spec.get("switch", 1)
+    return workspace.jobs.filter(number=number, facts__has_key="prepares").defer("sealed").first()
+
+
+def is_switching(workspace: Workspace) -> bool:
+    """Whether a switch to another task has begun and not ended. The checkout then belongs to neither task."""
+    return "is_switching" in workspace.facts
 
 
 def is_being_prepared(workspace: Workspace) -> bool:
     job = preparation(workspace)
-    return bool(job and job.state in ("queued", "running"))
+    return is_switching(workspace) or bool(job and job.state in ("queued", "running"))
 
 
 def task_of(workspace: Workspace) -> int | None:
-    """Find the workspace's own task, or else the latest that was finished there, or that its creator held meanwhile."""
+    """Find the task that is checked out, or else the latest that was finished there or that its creator held."""
     own: int | None = workspace.spec.get("task")
+    if own and not workspace.spec["directory"]:
+        return own
     finished_here = Q(pk=workspace.facts.get("run"))
     last_used = workspace.jobs.order_by("pk").values_list("created_at", flat=True).last() or timezone.now()
     is_open = Q(ending="") | Q(ending__in=("handover", "partial", "blocked"), seen_at__gte=workspace.created_at)

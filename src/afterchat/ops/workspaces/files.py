@@ -11,10 +11,9 @@ from afterchat.domain.caller import Caller
 from afterchat.domain.vocabulary import Source
 from afterchat.errors import Refused, TooLarge
 from afterchat.messages import Arg, Op, say
-from afterchat.ops.core import consent
-from afterchat.ops.core.access import Rights, rights
+from afterchat.ops.core.access import Rights
 from afterchat.ops.file_contents import members
-from afterchat.ops.workspaces import commands, finding, jobs, output
+from afterchat.ops.workspaces import commands, finding, jobs, other_tasks, output
 from afterchat.schemas.files import file_name
 from afterchat.schemas.runners import Asked
 from afterchat.schemas.workspaces import OPEN_STATES, Seed, WriteWorkspaceFile, Written
@@ -23,15 +22,8 @@ from afterchat.store.models import Job, Workspace
 _READ_S = 30
 
 
-def write_workspace_file(caller: Caller, args: WriteWorkspaceFile) -> Written:
-    """Write a text or a stored file into a workspace, or replace a passage in one of its files.
-
-    An edit keeps the file's line endings, encoding, mode and masked secrets, and returns the changed lines. It is
-    refused while a process has the file open for writing.
-    """
-    may = rights(caller)
-    workspace = finding.workspace(may, args.workspace)
-    consent.require_to_use(may, workspace)
+def write(may: Rights, workspace: Workspace, args: WriteWorkspaceFile) -> Written:
+    caller = may.caller
     commands.require_executor(workspace)
     if args.old_text is not None:
         return _edit(caller, workspace, args)
@@ -95,6 +87,7 @@ def taken(may: Rights, text: str, most_bytes: int = limits.WORKSPACE_FILE_BYTES)
             ref = f"{workspace.ref}:{job.facts['path']}"
             name = file_name(job.facts["path"])
             notices = ["A secret in it is masked as ***."] if job.facts["is_masked"] else []
+            notices += other_tasks.for_a_reader(may.caller, workspace)
             yield Taken(ref, name, "workspace", f"{ref} ({where})", _all_of(job), job.facts["is_folder"], notices)
     elif place and place.command:
         job = finding.command(workspace, text)

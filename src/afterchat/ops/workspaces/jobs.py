@@ -99,7 +99,8 @@ def after_preparation(workspace: Workspace, seconds: float = _PREPARED_S) -> Non
     job = ending.preparation(workspace)
     if job and not wait(workspace, lambda: has_ended(job), seconds):
         runners.require_online(workspace.runner)
-        state = f"Nothing was done, as {workspace.ref} is still being cloned and set up"
+        how = "cloned" if job.number == 1 else "switched to your task"
+        state = f"Nothing was done, as {workspace.ref} is still being {how} and set up"
         raise Refused(say("{}. Wait for that with {}, or cancel it.", state, Op("exec_control", ref=job.ref)))
 
 

@@ -1,4 +1,4 @@
-"""A workspace's first command, which clones the repository, gathers a task's work and runs the set-up."""
+"""The command that clones the repository or clears the checkout, gathers a task's work and runs the set-up."""
 
 import re
 import secrets
@@ -37,8 +37,9 @@ class Plan:
     refused_at: str
 
 
-def start(caller: Caller, workspace: Workspace, task: Record, plan: Plan) -> None:
+def start(caller: Caller, workspace: Workspace, task: Record, plan: Plan, *, is_repeated: bool = False) -> Job:
     project = task.project
+    is_switch = ending.is_switching(workspace)
     for ref in plan.bundles:
         jobs.add(caller, workspace, "write", Asked(path=f".git/afterchat/{ref}.bundle", source=ref))
     values = {
@@ -55,14 +56,17 @@ def start(caller: Caller, workspace: Workspace, task: Record, plan: Plan) -> Non
         "refused_at": plan.refused_at,
         "task": task.ref,
         "began_ref": snapshot.began_ref(task.pk),
+        "aside": f"refs/afterchat/aside/{workspace.last_command + 1}" if is_switch else "",
+        "is_repeated": "yes" if is_repeated else "",
     }
     lines = [f"{name}={shlex.quote(value)}" for name, value in values.items()]
     lines += [_unquoted("setup", project.setup), Path(__file__).with_suffix(".sh").read_text()]
     seconds = 60 * (limits.CLONE_MINUTES + project.verify_minutes)
     asked = Asked(command="\n".join(lines), timeout_s=seconds, close_stdin=True)
-    shown = risk.masked(f"# Clone, and check out {task.ref}\n{project.setup}", asked, jobs.secrets(workspace))
+    title = f"Switch to {task.ref}" if is_switch else f"Clone, and check out {task.ref}"
+    shown = risk.masked(f"# {title}\n{project.setup}", asked, jobs.secrets(workspace)).strip()
     facts = {"prepares": [*plan.bundles, *plan.pushed]}
-    commands.start(caller, workspace, asked, risk.Judgement("allow"), command=shown.strip(), cwd=".", facts=facts)
+    return commands.start(caller, workspace, asked, risk.Judgement("allow"), command=shown, cwd=".", facts=facts)
 
 
 def _unquoted(name: str, command: str) -> str:
@@ -81,20 +85,39 @@ def _address(workspace: Workspace) -> str:
 
 def has_code(workspace: Workspace) -> bool:
     """Whether it has its task's checkout, or is still getting that."""
+    if "switch" in workspace.spec:
+        return True
     job = ending.preparation(workspace)
     if not job or job.state not in ("queued", "running", "exited"):
         return False
     return job.exit_code not in (_CLONE_FAILED, _CHECKOUT_FAILED)
 
 
-def note_restored(job: Job) -> None:
-    """Record the bundles and commits that the command has taken up. The workspace's own work now replaces them."""
-    printed = b"".join(data for _, data in output.pieces(job, 0, limits.OUTPUT_HEAD_BYTES))
-    restored = re.findall(r"(?m)^Restored (\S+):", printed.decode(errors="replace"))
+def printed(job: Job) -> str:
+    start = b"".join(data for _, data in output.pieces(job, 0, limits.OUTPUT_HEAD_BYTES))
+    return start.decode(errors="replace")
+
+
+def has_switched(job: Job) -> bool:
+    """Whether the new task's checkout is complete, whatever became of the set-up."""
+    return bool(re.search(r"(?m)^Switched to \S+$", printed(job)))
+
+
+def note_result(job: Job) -> None:
+    """Record the bundles and commits that the command has taken up, and whether it has completed a switch.
+
+    The workspace's own work now replaces what it has taken up.
+    """
+    restored = re.findall(r"(?m)^Restored (\S+):", printed(job))
     with transaction.atomic():
-        if workspace := ending.live().select_for_update().filter(pk=job.workspace_id).first():
-            workspace.facts["restored"] = [ref for ref in job.facts["prepares"] if ref in restored]
-            workspace.save(update_fields=["facts"])
+        workspace = ending.live().select_for_update().filter(pk=job.workspace_id).first()
+        if not workspace or workspace.spec.get("switch", 1) != job.number:
+            return
+        if ending.is_switching(workspace) and not has_switched(job):
+            return
+        workspace.facts.pop("is_switching", None)
+        workspace.facts["restored"] = [ref for ref in job.facts["prepares"] if ref in restored]
+        workspace.save(update_fields=["facts"])
 
 
 def require_code(job: Job, task: Record, notices: list[str]) -> None:
@@ -110,6 +133,8 @@ def what_failed(job: Job) -> str:
     key = workspace.project_id
     said = output.last_lines(job).lower()
     then = f"Then destroy {workspace.ref}, and create a workspace for the task again. Until then it has no code."
+    if job.number != 1 and job.exit_code != _SETUP_FAILED:
+        return ""
     if job.state != "exited":
         return "The clone or the setup did not finish. Its output shows how far it got."
     if job.exit_code == _CLONE_FAILED:

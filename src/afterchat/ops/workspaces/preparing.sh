@@ -14,6 +14,12 @@ clone() {
   command -v git >/dev/null || { say "git is not installed in this workspace."; exit $CLONE_FAILED; }
   git -c init.defaultBranch=unborn init -q && git remote add -- origin "$address" || exit $CLONE_FAILED
   git fetch -q origin || exit $CLONE_FAILED
+  git config user.name >/dev/null || git config user.name "$author"
+  git config user.email >/dev/null || git config user.email "$author@afterchat.invalid"
+  say "Cloned $address"
+}
+
+find_main() {
   git remote set-head origin --auto >/dev/null 2>&1
   default=$(git symbolic-ref -q refs/remotes/origin/HEAD)
   default=${default#refs/remotes/origin/}
@@ -25,9 +31,30 @@ clone() {
     exit $CHECKOUT_FAILED
   fi
   trunk=refs/remotes/origin/$main
-  git config user.name >/dev/null || git config user.name "$author"
-  git config user.email >/dev/null || git config user.email "$author@afterchat.invalid"
-  say "Cloned $address."
+}
+
+# Clears a checkout of another task's work, which is already stored as a bundle. A bundle has secrets masked, so the
+# work stays here too, under refs that no push and no later bundle takes. After a kill this can run again.
+put_aside() {
+  [ -z "$is_repeated" ] || find .git/*.lock .git/refs -name '*.lock' -exec rm -f {} + 2>/dev/null
+  git add -A --ignore-errors 2>/dev/null
+  all=$(git commit-tree $(has HEAD && say "-p HEAD") -m "Uncommitted work" "$(git write-tree)") || return
+  git update-ref "$aside/work" "$all" && git update-ref --no-deref HEAD "$all" && git reset -q || return
+  for command in rebase am cherry-pick; do git $command --quit 2>/dev/null; done
+  for commit in $(git stash list --format=%H); do git update-ref "$aside/stashes/$commit" "$commit" || return; done
+  git stash clear
+  for name in $(git for-each-ref --format='%(refname:strip=2)' refs/heads); do
+    git update-ref "$aside/heads/$name" "refs/heads/$name" || return
+    git branch -q -D -- "$name" 2>/dev/null
+  done
+  tags=$([ -z "$(git rev-list -1 --tags --not --remotes)" ] || say refs/tags)
+  for ref in $(git for-each-ref --format='%(refname)' refs/kept $tags); do
+    case $ref in refs/tags/*) [ -n "$(git rev-list -1 "$ref" --not --remotes)" ] || continue ;; esac
+    git update-ref "$aside/${ref#refs/}" "$ref" && git update-ref -d "$ref" || return
+  done
+  # A finish reads in the reflogs which commits were made and pushed here.
+  git reflog expire --expire=all --all
+  git fetch -q --prune origin || lacking "NOT fetched: the latest commits of origin. Run \`git fetch\`, and merge them."
 }
 
 # Leaves in `usable` the bundles whose work belongs to this repository.
@@ -71,10 +98,11 @@ check_out() {
   else
     start=$trunk from="new, from $main"
   fi
-  git checkout -q --no-overwrite-ignore --detach "$start" -- || exit $CHECKOUT_FAILED
+  git -c core.hooksPath=/dev/null checkout -q --no-overwrite-ignore --detach "$start" -- || exit $CHECKOUT_FAILED
   git update-ref "refs/heads/$branch" HEAD && git symbolic-ref HEAD "refs/heads/$branch" || exit $CHECKOUT_FAILED
-  git config "branch.$branch.remote" origin
-  git config "branch.$branch.merge" "refs/heads/$branch"
+  # Git shows an upstream that does not exist yet as "gone". So a new branch gets its upstream from its first push.
+  if on_origin "$branch"; then git branch -q --set-upstream-to="refs/remotes/origin/$branch"; fi
+  git config push.autoSetupRemote true
   git config push.default current
   say "On the branch $branch ($from). A plain \`git push\` sends it to origin, under that name."
 }
@@ -96,7 +124,8 @@ merge_earlier_work() {
   fi
   for commit in $pushed; do
     # One that origin has lost was rewritten or deleted on purpose.
-    has "$commit" && ! git merge-base --is-ancestor "$commit" "$trunk" || continue
+    [ -n "$(git for-each-ref --count=1 --contains "$commit" refs/remotes refs/kept 2>/dev/null)" ] || continue
+    git merge-base --is-ancestor "$commit" "$trunk" && continue
     contains "$commit" || where=$(git for-each-ref --count=1 --contains "$commit" --format='%(refname:short)' refs/remotes)
     merge "$commit" "the work that was pushed to $where" && say "Restored $commit: pushed from an earlier workspace."
   done
@@ -149,17 +178,18 @@ untracked() { git -c core.quotePath=false ls-files --others --exclude-standard "
 changes() { git diff --no-ext-diff HEAD -- | git hash-object --stdin; }
 exclude() { tee -a "$own/made" | sed 's/[][*?\\ ]/\\&/g; s#^#/#' >>.git/info/exclude; }
 
+# With what has made the files that are not listed in `before`.
 # File by file, so that a file which is added beside them later still counts. Only a large folder is taken whole.
-exclude_what_it_made() {
+exclude_made_by() {
   mkdir -p .git/info
-  printf '\n# Made by the set-up\n' >>.git/info/exclude
+  printf '\n# Made by %s\n' "$1" >>.git/info/exclude
   untracked --directory | grep '/$' | while IFS= read -r folder; do
     grep -qF -- "$folder" "$own/before" && continue
     if [ "$(untracked -- ":(literal)$folder" | wc -l)" -gt 200 ]; then say "$folder" | exclude; fi
   done
   untracked | grep -vxFf "$own/before" | exclude
   if [ -s "$own/made" ]; then
-    say "Git ignores what the setup made, unless you \`git add -f\` it: $(head -n 8 "$own/made" | paste -s -d ' ' -)"
+    say "Git ignores what $1 made, unless you \`git add -f\` it: $(head -n 8 "$own/made" | paste -s -d ' ' -)"
   fi
   rm -f "$own/made" "$own/before"
 }
@@ -168,11 +198,11 @@ set_up() {
   { say /; untracked; } >"$own/before"
   before=$(changes)
   say "Running the setup."
-  trap 'exclude_what_it_made; exit $SETUP_FAILED' TERM
+  trap 'exclude_made_by "the setup"; exit $SETUP_FAILED' TERM
   (eval "$setup")
   code=$?
   trap - TERM
-  exclude_what_it_made
+  exclude_made_by "the setup"
   [ "$(changes)" = "$before" ] || say "The setup changed tracked files. See \`git status\` before you commit."
   if [ $code != 0 ]; then
     say "The setup failed with exit code $code."
@@ -181,10 +211,16 @@ set_up() {
   say "The setup passed."
 }
 
-clone
+if [ -z "$aside" ]; then clone; else put_aside || exit $CHECKOUT_FAILED; fi
+find_main
 mkdir -p "$own"
 fetch_bundles
 check_out
+if [ -n "$aside" ]; then
+  # What is left was ignored by the other task's .gitignore.
+  say / >"$own/before"
+  exclude_made_by "an earlier task"
+fi
 merge_earlier_work
 merge_groundwork
 restore_uncommitted
@@ -200,5 +236,6 @@ if [ -n "$refused_at" ] && ! git merge-base --is-ancestor "$refused_at" "$trunk"
 fi
 git log -10 --format='Commit %h: %s' "$trunk..HEAD" | cut -c 1-120
 git status --short | head -n 20 | sed 's/^/Uncommitted: /'
+[ -z "$aside" ] || say "Switched to $task."
 [ -z "$setup" ] || set_up
 exit $result

@@ -19,9 +19,11 @@ from afterchat.ops.workspaces import (
     commands,
     diffs,
     doubts,
+    ending,
     files,
     finding,
     jobs,
+    other_tasks,
     output,
     risk,
     runners,
@@ -99,6 +101,8 @@ def keep_work(may: Rights, text: str, run: Run, deadline: float) -> list[str]:
         workspace = finding.workspace(may, text)
         commands.require_executor(workspace)
         jobs.after_preparation(workspace, 0)
+        if ending.is_switching(workspace) or other_tasks.checked_out(workspace) not in (None, run.task_id):
+            return []
         with jobs.changing(workspace, files=False):
             workspace.refresh_from_db(fields=["facts"])
             workspace.facts["run"] = run.pk
@@ -124,12 +128,12 @@ def keep_work(may: Rights, text: str, run: Run, deadline: float) -> list[str]:
 
 
 def _still_running(task: Record, job: Job) -> Pending:
-    ending = "".join(f"\n  > {line}" for line in output.last_lines(job).splitlines()[-5:])
+    last = "".join(f"\n  > {line}" for line in output.last_lines(job).splitlines()[-5:])
     seconds = time.time() - job.created_at.timestamp()
     state = f"{task.ref} is not finished yet: the verify command, {job.ref}, has run for {seconds:.0f} s"
     advice = f"Run and write nothing in {job.workspace.ref}, and repeat this call to get its result."
     # The command line repeats the call by itself.
-    return Pending(Message(state, PerFace(f", and is still running. {advice}{ending}", cli=".")))
+    return Pending(Message(state, PerFace(f", and is still running. {advice}{last}", cli=".")))
 
 
 def _verify_job(caller: Caller, workspace: Workspace, task: Record, run: Run, now: Snapshot) -> Job:
