@@ -225,7 +225,7 @@ def preview_url() -> str:
     if not (public_url().startswith("https:") and url.startswith("https:")) or theirs == ours:
         raise Invalid(
             "AFTERCHAT_PREVIEW_URL and the public URL must both be https addresses, and their last two parts must "
-            "differ, as in https://example.net beside https://memory.example.com."
+            "differ, as https://example.net and https://memory.example.com do."
         )
     return url
 
@@ -255,7 +255,7 @@ def origin(text: str, name: str) -> str:
         usual = {"http": 80, "https": 443}.get(url.scheme)
         if usual and is_bare and re.fullmatch(r"[\w.:\[\]-]+", host):
             return f"{url.scheme}://{host}" + ("" if url.port in (None, usual) else f":{url.port}")
-    raise Invalid(f"{name} must be an address such as https://memory.example.com, with no path and no password.")
+    raise Invalid(f"{name} must be an address such as https://memory.example.com with no path and no password.")
 
 
 def proxies() -> list[str]:

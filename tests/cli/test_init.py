@@ -178,7 +178,7 @@ def test_a_chat_in_such_a_clone_is_told(shop):
             request = {"jsonrpc": "2.0", "id": number, "method": method, "params": params}
             print(json.dumps(request), file=chat.stdin, flush=True)
             answer = chat.stdout.readline()
-    assert "team keeps its tasks and notes on https://memory.example.com" in answer
+    assert "team keeps its tasks and notes on `https://memory.example.com`" in answer
 
 
 def test_a_person_may_stay_with_their_own_store_until_the_address_changes(shop):

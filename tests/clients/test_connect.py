@@ -48,7 +48,7 @@ def test_connecting_twice_and_removing_leaves_every_file_as_it_was(desk, client)
 def test_each_gets_the_settings_that_defeat_lazy_loading_and_its_shell_acts_as_its_agent(desk, owner):
     assert "would be connected" in desk.run("connect", "codex", "--dry-run").stdout
     assert (desk.files(), owner.list_agents().agents) == ({}, [])
-    assert "Approve Afterchat's hooks in /hooks" in desk.run("connect", "codex").stdout
+    assert "Approve Afterchat's hooks in `/hooks`" in desk.run("connect", "codex").stdout
     desk.run("connect", "claude")
     codex = tomllib.loads((desk.home / ".codex/config.toml").read_text())
     claude = json.loads((desk.home / ".claude.json").read_text())["projects"][str(desk.shop)]["mcpServers"]["afterchat"]

@@ -72,8 +72,8 @@ def test_a_caller_with_no_checkout_is_told_the_call_that_it_may_make(owner, code
     owner.update_project(key="SHOP", repository=ADDRESS)
     builder = owner.new_agent("builder", write="SHOP", exec=True)
     task = owner.task()
-    assert f"create_workspace with task=REF instead: that claims it, and clones {ADDRESS}" in render.text(
+    assert f"create_workspace with task=REF instead: that claims it, and clones `{ADDRESS}`" in render.text(
         builder.briefing(project="SHOP")
     )
-    assert f"{ADDRESS}. create_workspace with task={task} clones it" in render.text(builder.start_work(task=task))
+    assert f"`{ADDRESS}`. create_workspace with task={task} clones it" in render.text(builder.start_work(task=task))
     assert "create_workspace" not in render.text(codex.briefing()) + render.text(codex.get_runbook(task=task))

@@ -108,7 +108,7 @@ def _connect(set_up: "SetUp", options: dict[str, bool | None], is_agreed: Callab
     if other := settings.other_store(old):
         raise Refused(
             f"{client.title} is connected to {other}, and this command would use {settings.our_store()}. To keep the "
-            f"first, run this with AFTERCHAT_SETTINGS={old}. To switch, first run it with --remove."
+            f"first, run this with `AFTERCHAT_SETTINGS={old}`. To switch, first run it with --remove."
         )
     key = None
     if set_up.scope == "project":

@@ -92,7 +92,7 @@ def _bind(key: str | None, name: str | None, *, rebind: bool) -> "Bound":
     bound: Bound = base.with_consent(bind)
     # There is a notice if the address was not recorded, which takes an admin's consent.
     is_unrecorded = bound.notices and bound.policy and not bound.policy.repository
-    question = f"Let {bound.ref}'s workspaces clone {arguments['repository']}?"
+    question = f"Let {bound.ref}'s workspaces clone {arguments['repository']} for each task?"
     if is_unrecorded and _can_ask() and click.confirm(question, default=True, err=True):
         arguments["rebind"] = False
         bound = bind("").model_copy(update={"outcome": bound.outcome})

@@ -66,7 +66,7 @@ def _serve(host: str, port: int, public_url: str | None, no_runner: bool, drain:
             store = "a demo, which is thrown away"
         click.echo(f"Afterchat is serving at {url} (store: {store}). Ctrl+C stops it.")
         if public:
-            click.echo(f"Its public address is {public}, and MCP's {public}/mcp.")
+            click.echo(f"Its public address is {public} and MCP is at {public}/mcp")
         if not (public.startswith("https:") or is_loopback(urlsplit(public).hostname if public else address)):
             click.echo("Other machines can reach it. It speaks plain HTTP, so put HTTPS in front to protect tokens.")
         here = url.replace("//0.0.0.0:", "//127.0.0.1:").replace("[::]", "[::1]")
@@ -108,7 +108,7 @@ def _welcome(url: str, *, is_demo: bool) -> None:
     if not is_demo and projects == 1:
         click.echo(_first_steps(url))
     elif not is_demo and not config.last_address_file().exists():
-        click.echo(f"MCP over HTTP is at {url}/mcp. Clients on this machine work without this server.")
+        click.echo(f"MCP over HTTP is at {url}/mcp\nClients on this machine work without this server.")
     with suppress(OSError):  # With PostgreSQL, nothing else needs the folder.
         config.home().mkdir(mode=0o700, parents=True, exist_ok=True)
         config.last_address_file().write_text(url)
@@ -139,7 +139,9 @@ Next, in another terminal:
 
 Any other MCP client takes the command `{command} mcp`, as in:
      claude mcp add afterchat -- {command} mcp
-Or give it {url}/mcp. A client with OAuth then sends you to a page to choose its projects.
+Or give it this address:
+     {url}/mcp
+A client with OAuth then sends you to a page to choose its projects.
 For a client without OAuth, this prints a token:
      {command} agent add NAME --write KEY
 {reminder}"""

@@ -111,7 +111,7 @@ def _check_server(
     reached = opening["project"] if opening and opening["project"] != "all" else None
     if other := settings.other_store(entry.settings):
         detail = f"writes go to {reached or 'no project'} in {other}, and this command uses {settings.our_store()}"
-        fix = f"To use and check that one here, set AFTERCHAT_SETTINGS={entry.settings}."
+        fix = f"To use and check that one here, set `AFTERCHAT_SETTINGS={entry.settings}`."
         yield client.warn("project", detail, fix)
     elif not project:
         detail = "this folder has no project, so each write must name one"

@@ -131,7 +131,7 @@ class Claude(Client):
             for key in lists:
                 names = tree.get(*steps, key)
                 if isinstance(names, list) and entry.name in names:
-                    fix = "Remove it from that list, or enable it in /mcp."
+                    fix = "Remove it from that list, or enable it in `/mcp`."
                     yield self.fail("approval", f"{key} in {file} turns it off", fix)
             denied = tree.get(*steps, "permissions", "deny")
             if isinstance(denied, list):

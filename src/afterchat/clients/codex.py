@@ -80,7 +80,7 @@ class Codex(Client):
         super().remove_server(files, place)
 
     def for_the_user(self, place: Place, how: Launch) -> list[str]:
-        return ["Approve Afterchat's hooks in /hooks. Until then, Codex silently skips them."]
+        return ["Approve Afterchat's hooks in `/hooks`. Until then, Codex silently skips them."]
 
     def faults(self, files: Changes, entry: Entry, top: Path) -> Iterator["Finding"]:
         own = files.read(self.servers_file(Place(top, "user")))
@@ -103,10 +103,10 @@ class Codex(Client):
         approved = [key for key, values in states if key.startswith(hooks) and values.get("trusted_hash")]
         if not approved:
             detail = f"no hook of {hooks} is approved, so Codex skips them"
-            yield self.warn("approval", detail, "Approve them in /hooks.")
+            yield self.warn("approval", detail, "Approve them in `/hooks`.")
         elif skipped := self._unapproved(files, entry.place, approved):
             detail = f"these hooks of {hooks} are not approved, so Codex skips them: {', '.join(skipped)}"
-            yield self.warn("approval", detail, "Approve them in /hooks.")
+            yield self.warn("approval", detail, "Approve them in `/hooks`.")
 
     def _unapproved(self, files: Changes, place: Place, approved: list[str]) -> list[str]:
         # A key is FILE:post_tool_use:GROUP:HOOK.

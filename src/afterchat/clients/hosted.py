@@ -13,13 +13,13 @@ _CONSENT = "Sign in to Afterchat when asked, tick the chat's projects, and allow
 STEPS = {
     "chatgpt": (
         "In ChatGPT's settings, turn on developer mode, and create a connector.",
-        "Give it {url}/mcp, with OAuth and no client ID. For deep research, give it {url}/mcp/research.",
+        "Give it {url}/mcp with OAuth and no client ID. For deep research, give it {url}/mcp/research instead.",
         _CONSENT,
         'In a chat, turn the connector on, and say "Get the Afterchat briefing."',
     ),
     "claude-ai": (
         "In claude.ai's settings, under connectors, add a custom connector.",
-        "Give it {url}/mcp, with no client ID.",
+        "Give it {url}/mcp with no client ID.",
         _CONSENT,
         'In a chat, turn the connector on, and say "Get the Afterchat briefing."',
     ),

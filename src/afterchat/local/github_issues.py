@@ -48,7 +48,7 @@ def read(repository: str | None) -> Backlog:
             issue["comments"] = whole["comments"]
     backlog = github.read(((0, issue) for issue in issues), Options(), has_all_comments=True)
     backlog.saved_at = began
-    backlog.notices.insert(0, f"The issues are those of {address}.")
+    backlog.notices.insert(0, f"The issues are those of {address}")
     return backlog
 
 
@@ -68,7 +68,7 @@ def _issues(address: str) -> list[dict[str, Any]]:
 def _gh(*arguments: str) -> Any:
     if not (program := shutil.which("gh")):
         raise Refused(
-            "This needs GitHub's command `gh`, which is not on the PATH. Install it from https://cli.github.com, and "
+            "This needs GitHub's command `gh`, which is not on the PATH. Install it from https://cli.github.com and "
             "run `gh auth login`. To import a file or folder named github, write ./github."
         )
     environment = {name: value for name, value in os.environ.items() if name not in _FOR_A_TERMINAL}

@@ -116,7 +116,7 @@ class Remote:
         if status in _GATEWAY_FAULTS:
             return _Dropped(f"Afterchat at {self.url} is down: its proxy answers {status}. Check that it is running.")
         if status == 413:
-            return errors.TooLarge(f"That is more than {self.url}, or its proxy, takes in one request.")
+            return errors.TooLarge(f"That is more than {self.url} or its proxy takes in one request.")
         if response.has_redirect_location:
             target = response.headers["Location"].partition(PATH)[0][:200]
             return Unavailable(f"{self.url} redirects to {target}. If that is Afterchat, set AFTERCHAT_URL to it.")

@@ -30,8 +30,8 @@ class Team(NamedTuple):
     project: str
 
     def problem(self) -> str:
-        used = f"the server {config.server_url()}" if config.server_url() else "a store on this machine"
-        return f"{FILE} says that this repository's team keeps its tasks and notes on {self.url}, and this is {used}"
+        used = f"the server `{config.server_url()}`" if config.server_url() else "a store on this machine"
+        return f"{FILE} says that this repository's team keeps its tasks and notes on `{self.url}`, and this is {used}"
 
     def advice(self) -> str:
         join = f"afterchat init {self.project}".strip()

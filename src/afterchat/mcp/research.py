@@ -121,7 +121,7 @@ def build(identify: server.Identify) -> Server[Any]:
     async def call_tool(context: server.Context, params: types.CallToolRequestParams) -> types.CallToolResult:
         def answer() -> types.CallToolResult:
             if params.name not in _TOOLS:
-                raise Invalid("This address only reads, with search and fetch. The other tools are at /mcp.")
+                raise Invalid("This address only reads, with search and fetch. The other tools are at `/mcp`.")
             result = _TOOLS[params.name][0](identify(context, False), params.arguments or {})
             return types.CallToolResult(content=[types.TextContent(text=_as_text(result))], structured_content=result)
 

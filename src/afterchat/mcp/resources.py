@@ -63,7 +63,7 @@ def read(call: Call, uri: str) -> types.ReadResourceResult:
     from afterchat.render import files, records
 
     if not uri.startswith(_PREFIX):
-        raise NotFound(f"No resource is at {quoted(uri)}. A valid address looks like {_PREFIX}SHOP-12.")
+        raise NotFound(f"No resource is at {quoted(uri)}. A valid address looks like `{_PREFIX}SHOP-12`.")
     ref = unquote(uri.removeprefix(_PREFIX))
     tool = "read_file" if citations.parse(ref) else "get"
 

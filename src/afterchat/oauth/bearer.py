@@ -22,7 +22,7 @@ def holder_of(token: str, url: str) -> Holder | None:
     if not found or found.is_expired() or not hasattr(found, "refresh_token"):
         raise Unauthorized("This access token has expired or is revoked. Refresh it, or connect the app again.")
     if not (found.resource and found.allows_audience(url)):
-        raise Unauthorized(f"This access token is for another address. Connect the app to {url}.")
+        raise Unauthorized(f"This access token is for another address. Connect the app to {url} instead.")
     holder = identity.agent_of_app(found.user_id, found.application.client_id, found.created)
     return holder._replace(key=keys.of_an_app(holder.key, found.refresh_token.token_family))
 

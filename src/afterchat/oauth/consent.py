@@ -126,9 +126,7 @@ def _asked(request: HttpRequest) -> _Asked:
     if not (is_s256 and re.fullmatch(r"[\w-]{43}", credentials["code_challenge"], re.ASCII)):
         raise _ErrorForApp(redirect_uri, "invalid_request", "PKCE must use S256.")
     if not (audience := _audience(request)):
-        raise _ErrorForApp(
-            redirect_uri, "invalid_target", f"The resource must be {request.build_absolute_uri('/mcp')}."
-        )
+        raise _ErrorForApp(redirect_uri, "invalid_target", f"The resource must be {request.build_absolute_uri('/mcp')}")
     return _Asked(plain, credentials["request"].client, redirect_uri, audience)
 
 

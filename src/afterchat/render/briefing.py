@@ -214,7 +214,7 @@ def _way_to_the_code(result: BriefingOut) -> str:
     addresses = [one.policy.repository for one in projects if one.policy and one.policy.repository]
     if not (addresses and result.needs_a_workspace):
         return ""
-    what = lines.clip_bytes(addresses[0], 120) if result.project else "its project's repository"
+    what = f"`{lines.clip_bytes(addresses[0], 120)}`" if result.project else "its project's repository"
     return f" If it needs the code, call {work.for_the_code('REF')} instead: that claims it, and clones {what}."
 
 
@@ -239,6 +239,9 @@ def _forms(item: BriefedItem, section: str) -> list[str]:
     flag += lines.aside(item.change)
     if item.merge and item.merge.state == "unmerged":
         flag += " (unmerged)"
+    # Even the shortest line must not invite a model to resume work that waits.
+    if item.status == "doing" and item.waits:
+        flag += lines.aside(lines.clip_bytes(item.waits[0], 80))
     start = f"{item.ref} [{lines.state(item)}]"
     short = f"{start} {lines.clip_bytes(item.title, 56)}{_asked(item, 80)}{flag}"
     title = f"{start} {lines.clip_bytes(item.title, 240)}{_asked(item, 240)}{flag}"

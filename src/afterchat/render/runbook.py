@@ -169,7 +169,7 @@ def _state(book: Runbook) -> list[_Block]:
 def _repository(book: Runbook) -> str:
     policy = book.policy
     main = f" (main branch: {policy.main_branch})" if policy.main_branch else ""
-    text = f"The repository is {lines.clip(policy.repository or '', 300)}{main}."
+    text = f"The repository is `{lines.clip(policy.repository or '', 300)}`{main}."
     if book.runners is None:
         return f"{text} To work on its code from here, your person must grant you workspaces (--exec)."
     return f"{text} {work.for_the_code(book.task.ref)} clones it, restores this task's work, and runs the setup."

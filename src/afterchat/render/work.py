@@ -92,7 +92,7 @@ def policy(found: Policy) -> str:
 def _recipe(found: Policy) -> str:
     text = f" Its workspaces need the credentials: {', '.join(found.credentials)}." if found.credentials else ""
     if found.repository:
-        text += f" Its repository is {found.repository}. Without a checkout, {for_the_code('REF')} clones it."
+        text += f" Its repository is `{found.repository}`. Without a checkout, {for_the_code('REF')} clones it."
     return text
 
 

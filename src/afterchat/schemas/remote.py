@@ -87,7 +87,7 @@ def _as_reported(checkout: Checkout | None) -> Checkout | None:
 def _malformed(where: str) -> Invalid:
     where = UNSTORABLE.sub("", where)[:60] or "its body"
     return Invalid(
-        f"The request is malformed in {where}. This route is for Afterchat's own client; use /api/OPERATION."
+        f"The request is malformed in {where}. This route is for Afterchat's own client; use /api/OPERATION instead."
     )
 
 

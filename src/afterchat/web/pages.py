@@ -7,7 +7,7 @@ from afterchat.web import answers
 from afterchat.web.calls import call
 from afterchat.web.views import today
 
-WAYS_IN = "MCP is at /mcp, and the JSON API at POST /api/OPERATION, as /api/openapi.json describes."
+WAYS_IN = "MCP is at /mcp and the JSON API is at POST /api/OPERATION as /api/openapi.json describes."
 
 
 def index(request: HttpRequest) -> HttpResponse:

@@ -126,7 +126,7 @@ def _record_address(write: Write, may: Rights, project: Project, address: str, *
     project.repository = address
     project.save(update_fields=["repository"])
     write.event("project_updated", project.key, strings={"repository": address}, fields=["repository"])
-    write.notices.append(f"Workspaces will clone {address}.")
+    write.notices.append(f"Workspaces will clone {address} for each task.")
 
 
 def _free_key(suggested: str | None) -> str:

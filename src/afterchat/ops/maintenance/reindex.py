@@ -76,7 +76,7 @@ def _embedded(records: int, afresh: bool) -> Reindexed:
     except EmbeddingsUnavailable as error:
         raise Unavailable(
             f"The keyword index is complete, but semantic search is not ready: {error}. Fix that and run this "
-            "again, or set AFTERCHAT_EMBEDDINGS=off."
+            "again, or set `AFTERCHAT_EMBEDDINGS=off`."
         ) from None
 
 
