@@ -44,12 +44,12 @@ def test_one_title_in_common_does_not_make_two_sheets_one(sheet):
 
 
 def test_tasks_that_were_held_back_are_ready_once_the_sheet_is_said_to_have_no_status(sheet):
-    path = sheet("Task,Room\nPay,Hall\n")
+    path = sheet("Task,Leg\nPay,Outbound\n")
     bring(path)
     assert tasks() == [("Pay", "backlog")]
     bring(path, "--column", "status=")
     assert tasks() == [("Pay", "todo")]
-    bring(sheet("Task,Room\nPay,Yard\n"))
+    bring(sheet("Task,Leg\nPay,Homeward\n"))
     assert tasks() == [("Pay", "todo")]
 
 
