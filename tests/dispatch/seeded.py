@@ -100,11 +100,15 @@ def check(night, tasks):
     sent_back = [event.ref for event in owner.history(project="SHOP", event="land_refused").events]
     assert sorted(tasks[ref][0] in ("left", "right") for ref in sent_back) == [False, True]
     runs = owner.list_harness_runs(limit=100).runs
-    builds = Counter(one.task for run in runs for one in run.steps if (one.step, one.result) == ("build", "done"))
+    steps = [one for run in runs for one in run.steps]
+    builds = Counter(one.task for one in steps if (one.step, one.result) == ("build", "done"))
     wanted = Counter([*landed, *sent_back])
     wanted.update(ref for ref in tasks if tasks[ref][0] in ("answered", "unanswered"))
-    assert builds == wanted
-    failed_turns = sum(one.result in ("crash", "timeout", "rate_limit") for run in runs for one in run.steps)
+    # If the turn that asked was cut off, the answer may be there when it is taken again. Then one round is enough.
+    first_turns = Counter(one.task for one in steps if (one.step, one.result, one.round) == ("build", "started", 1))
+    wanted.subtract(ref for ref in tasks if tasks[ref][0] == "answered" and first_turns[ref] > 1 and builds[ref] == 1)
+    assert builds == wanted, f"Too many: {builds - wanted}. Too few: {wanted - builds}.\n{night.said()}"
+    failed_turns = sum(one.result in ("crash", "timeout", "rate_limit") for one in steps)
     assert len(night.built()) <= builds.total() + failed_turns + JOBS
     branches = git(night.top, "branch", "--format=%(refname:short)").split()
     assert set(branches) == {"main", *(run.branch for run in runs if expected[run.task] == "parked")}
