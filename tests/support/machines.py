@@ -1,5 +1,6 @@
 """Several stores, as on a person's machines, that exchange exports through the command."""
 
+import os
 from contextlib import ExitStack, contextmanager
 
 import pytest
@@ -12,6 +13,7 @@ from afterchat.store.models import Head, Link, Placement, Record
 from afterchat.store.models.records import records_named
 from tests.support.cast import Actor
 from tests.support.copies import command
+from tests.support.importing import run, save
 
 
 class Machines(ExitStack):
@@ -21,6 +23,7 @@ class Machines(ExitStack):
         self.patch = self.enter_context(pytest.MonkeyPatch.context())
         self.patch.chdir(folder)
         self.stores = stores
+        self.saved = 1_700_000_000
         for number in range(count):
             home = folder / f"home{number}"
             self.enter_context(stores.use(home, self.patch, migrated=True))
@@ -32,6 +35,18 @@ class Machines(ExitStack):
     def on(self, number):
         with self.stores.pointing_at(*self.places[number], self.patch):
             yield Actor("owner", consent="terminal")
+
+    def bring(self, number, files):
+        """Import a file, or the folder of several, from the machine's own clone. Each is saved later than the last."""
+        top = self.folder / f"clone{number}"
+        (top / ".git").mkdir(parents=True, exist_ok=True)
+        save(top, files)
+        self.saved += 1
+        for name in files:
+            os.utime(top / name, (self.saved, self.saved))
+        path = top / next(iter(files))
+        with self.on(number):
+            run(path if len(files) == 1 else path.parent)
 
     def export(self, number, *options):
         self.exports += 1

@@ -125,7 +125,7 @@ KINDS: dict[str, tuple[str, ...]] = {
     "kept": (),
     "unkept": (),
     "moved": ("imported",),
-    "deleted": (),
+    "deleted": ("imported",),
     "restored": ("imported",),
     # `masked` vouches for each text in which a secret was masked, by a digest of what was recorded and what is left.
     "purged": ("entry", "masked"),

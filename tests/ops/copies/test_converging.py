@@ -1,5 +1,6 @@
 """Random work in several stores, with exports merged in any order and again, must leave them all alike."""
 
+import json
 import random
 import re
 from contextlib import suppress
@@ -8,9 +9,11 @@ import pytest
 
 from afterchat.errors import Conflict, Invalid, NotFound, Refused
 from afterchat.store.models import Record
+from tests.support.importing import issue
 from tests.support.machines import Machines
 
 SEEDS = [(2, 1), (2, 2), (3, 31)]
+SOURCE_SEEDS = [(2, 1), (3, 2)]
 
 
 class Work:
@@ -97,3 +100,60 @@ def test_stores_that_exchange_exports_end_up_alike_and_settle(count, seed, store
         for export in work.chance.sample(exports, 3):
             machines.merge(0, export)
         assert machines.picture(0) == pictures[0]
+
+
+class Sources:
+    """A tracker and a list that change over time. Each item has a word of its own in every title that it gets."""
+
+    def __init__(self, chance):
+        self.chance, self.day = chance, 1
+        self.issues = [issue(number, title=f"item{number}x") for number in (1, 2)]
+        self.lines = [f"- [ ] Order item{number}x and ten blue chairs before our big party" for number in range(3, 7)]
+
+    def change(self):
+        self.day += 1
+        place = self.chance.randrange(2)
+        changed = {"title": f"item{place + 1}x day{self.day}", "state": self.chance.choice(["OPEN", "CLOSED"])}
+        self.issues[place] = issue(place + 1, self.day, **changed)
+        self.lines[0] = re.sub(r"party.*", f"party {self.chance.choice(['soon', 'today'])}", self.lines[0])
+
+    def pick(self):
+        return self.chance.choice([{"issues.json": json.dumps(self.issues)}, {"TODO.md": "\n".join(self.lines)}])
+
+
+def items(machines, number):
+    shown = ("title", "status", "priority", "tags", "entries")
+    return sorted([one[name] for name in shown] for one in machines.picture(number).values())
+
+
+@pytest.mark.parametrize(("count", "seed"), SOURCE_SEEDS)
+def test_stores_that_import_the_same_sources_have_each_item_once(count, seed, stores, tmp_path):
+    work = Work(seed)
+    chance, sources, exports = work.chance, Sources(work.chance), []
+    with Machines(stores, tmp_path, count) as machines:
+        for _ in range(7 * count):
+            number, roll = chance.randrange(count), chance.random()
+            if roll < 0.15:
+                sources.change()
+            if roll < 0.4:
+                machines.bring(number, sources.pick())
+            elif roll < 0.7:
+                with machines.on(number) as me, suppress(Refused, NotFound):
+                    task = work.some("task", deleted_at=None)
+                    edits = [{"deleted": True}, {"comment": work.word()}, {"title": f"{task.title} {work.word()}"}]
+                    if roll < 0.55:
+                        me.undo_import(apply=True, project="SHOP")
+                    else:
+                        me.update_task(ref=task.ref, **chance.choice(edits))
+            else:
+                exports.append(machines.export(number))
+                machines.merge((number + chance.randrange(1, count)) % count, chance.choice(exports[-2:]))
+
+        machines.exchange_until_settled(most_rounds=4)
+        first, *others = (items(machines, number) for number in range(count))
+        assert all(other == first for other in others)
+        names = [re.search(r"item\dx", title)[0] for title, *_ in first]
+        assert len(names) == len(set(names))
+        for export in exports[:2]:
+            machines.merge(0, export)
+        assert items(machines, 0) == first

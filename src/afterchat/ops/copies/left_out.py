@@ -30,6 +30,10 @@ class LeftOut:
     def ref_of(self, uuid: str) -> str | None:
         return self.noted[uuid]["refs"][0] if uuid in self.noted else None
 
+    def set_aside(self, their_refs: dict[str, str]) -> dict[str, str]:
+        """Give each ref that is set aside here, with an export's ref for the same record. `their_refs` is by UUID."""
+        return {ref: their_refs.get(uuid, "") for uuid, noted in self.noted.items() for ref in noted["refs"]}
+
     def note(self, uuid: str, ref: str, edits: set[str]) -> None:
         known = self.noted.setdefault(uuid, {"refs": [], "edits": []})
         known["refs"] = list(dict.fromkeys([*known["refs"], ref]))

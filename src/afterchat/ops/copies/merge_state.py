@@ -9,7 +9,7 @@ from typing import TypeVar
 
 from afterchat.domain.caller import Caller
 from afterchat.messages import Message
-from afterchat.ops.copies import numbering, on_disk, past_reading
+from afterchat.ops.copies import numbering, on_disk, past_reading, twins
 from afterchat.ops.copies.on_disk import Row
 from afterchat.ops.copies.pasts import SOURCE
 from afterchat.ops.core.access import Rights, rights
@@ -35,10 +35,11 @@ def share(write: Write | None, left: deque[T]) -> Iterator[T]:
 
 
 class MergeState:
-    def __init__(self, caller: Caller, copy: on_disk.Reader, into: str | None, dry_run: bool) -> None:
+    def __init__(self, caller: Caller, copy: twins.WithOurUuids, into: str | None, dry_run: bool) -> None:
         # A dry run writes nothing, so it needs no consent to say what would be written with it.
         self.caller = replace(caller, consent="as_owner") if dry_run else caller
         self.copy, self.into = copy, into
+        self.twins = copy.twins
         self.report = ImportReport(project=into or "", dry_run=dry_run, source=SOURCE)
         self._import_id = new_import_id()
         # By their ids in the export: each record's ref there, and its UUID.

@@ -5,6 +5,7 @@ from datetime import datetime
 
 from afterchat.ops.copies.merge_state import MergeState
 from afterchat.ops.copies.on_disk import Row
+from afterchat.ops.copies.pasts import microseconds
 from afterchat.ops.core.access import Rights
 from afterchat.ops.records import editing
 from afterchat.store import tables
@@ -42,11 +43,23 @@ class Entries:
         if task and (same := self._timeline(task).numbers[entry.created_at][earlier:]):
             self._compare(write, may, row, task, same[0])
             return
+        if task and self._was_imported_here(task, entry):
+            return
         if task:
             may.require_write(task.project_id)
         if write and task:
             self._add(write, may, task, entry)
         self.report.comments += 1
+
+    def _was_imported_here(self, task: Record, entry: Entry) -> bool:
+        """Whether both stores have imported this comment. One with no date in the source got another time in each."""
+        uuid = str(task.uuid)
+        theirs = self.state.pasts[uuid]
+        if uuid not in self.state.twins.joined or microseconds(entry.created_at) > theirs.first_written:
+            return False
+        first_written = task.revisions.values_list("created_at", flat=True).get(number=1)
+        alike = task.entries.filter(text=entry.text, created_at__lte=first_written, withdrawn=None)
+        return any(microseconds(time) not in theirs.entries for time in alike.values_list("created_at", flat=True))
 
     def _timeline(self, task: Record) -> _Timeline:
         # It is read again only if someone else has added to it.

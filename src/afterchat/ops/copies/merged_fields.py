@@ -12,7 +12,7 @@ from afterchat.domain import combining, limits, long_texts, refs, versions
 from afterchat.domain.versions import Version
 from afterchat.errors import Forbidden, NeedsConsent, Refused
 from afterchat.messages import Message, say
-from afterchat.ops.copies import past_reading, pasts
+from afterchat.ops.copies import imported_values, past_reading, pasts
 from afterchat.ops.copies.pasts import Past
 from afterchat.ops.core import consent
 from afterchat.ops.core.access import Rights
@@ -39,6 +39,8 @@ class Plan:
     theirs: Past
     # The ref that the record gets if it moves.
     new_ref: str
+    # Whether each store has the record from an import of its own.
+    are_twins: bool = False
     wanted: dict[str, Version] = field(default_factory=dict)
     clashes: list[str] = field(default_factory=list)
     refusals: list[Message] = field(default_factory=list)
@@ -53,7 +55,7 @@ class Plan:
     def make(self, may: Rights, *, follows_moves: bool) -> None:
         pasts.infer_base(self.ours, self.theirs)
         pasts.infer_base(self.theirs, self.ours)
-        pasts.compare_imports(self.ours, self.theirs)
+        imported_values.compare(self.ours, self.theirs, are_twins=self.are_twins)
         names = ["deleted"] if self.theirs.record.purged_at else pasts.all_fields(self.ours.record.type)
         self.wanted = {
             name: joined(self.ours, self.theirs, name) for name in names if follows_moves or name != "project"
@@ -92,6 +94,9 @@ class Plan:
         if deleting.history("deleted").version.edits == other.history("deleted").version.edits:
             # No one has deleted it. It has gone with an import that was undone.
             self.wanted["deleted"] = version._replace(value=False)
+        elif version.value and self.are_twins and version.stamp[1].startswith(pasts.UNDONE):
+            # Taking back one import says nothing against another.
+            self.wanted["deleted"] = version.followed_by(False)
         elif version.value and other.work() - deleting.work():
             self.wanted["deleted"] = version.followed_by(False)._replace(has_clash=True)
 

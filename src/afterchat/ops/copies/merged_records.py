@@ -51,12 +51,12 @@ class Arrival:
         wanted = {name: self.past.history(name).version for name in pasts.all_fields(self.record.type)}
         self.record.revision = self.record.last_entry = 0
         with past_reading.step(write, Past(self.record), wanted):
-            self._store(write, sources)
+            self._store(write, may, sources)
             if change := self._place(write, may, self.past.placement):
                 del wanted["tier"]
         return change
 
-    def _store(self, write: Write, sources: Sources) -> None:
+    def _store(self, write: Write, may: Rights, sources: Sources) -> None:
         record = self.record
         theirs = self.past.origin
         old, new = refs.parse(self.old_ref), refs.parse(record.ref)
@@ -74,8 +74,9 @@ class Arrival:
         source = SOURCE
         if Origin.objects.filter(project=new.project, source=source, source_id=old_id).exists():
             source += f"-{record.uuid.hex[:12]}"
-        columns = {"source": source, "version": self.version} | sources.columns(record, theirs)
-        Origin.objects.create(record=record, project_id=new.project, source_id=old_id, author=author, **columns)
+        columns = {"project_id": new.project, "source": source, "version": self.version}
+        columns |= sources.columns(may, record, theirs)
+        Origin.objects.create(record=record, source_id=old_id, author=author, **columns)
         writer.index_new(record, old_id)
         if file:
             # With the text that it had, so that citations keep their words.

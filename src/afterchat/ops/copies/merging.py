@@ -57,7 +57,7 @@ def _batches(rows: Iterable[Row]) -> Iterator[list[Row]]:
 
 
 class _Merge(MergeState):
-    def __init__(self, caller: Caller, copy: on_disk.Reader, into: str | None, dry_run: bool) -> None:
+    def __init__(self, caller: Caller, copy: twins.WithOurUuids, into: str | None, dry_run: bool) -> None:
         super().__init__(caller, copy, into, dry_run)
         # Those that have the export's texts, and so its mentions.
         self.alike: set[int] = set()
@@ -66,6 +66,10 @@ class _Merge(MergeState):
 
     def run(self) -> ImportReport:
         self._settle_refs()
+        # Before the records, since those of a merge that was cut short would change what is paired.
+        if self.twins.has_news and not self.report.dry_run:
+            with self.step():
+                self.twins.save()
         self._records()
         self._each("entry", ("record_id",), merged_entries.Entries(self).bring)
         merging_links.merge(self)
@@ -114,6 +118,7 @@ class _Merge(MergeState):
         absent = self._absent_there()
         named = [*(ref for ref, _ in self.theirs.values()), *absent]
         new = [parsed for ref in named if ref not in self.refs and (parsed := refs.parse(ref))]
+        set_aside = self.left_out.set_aside({uuid: ref for ref, uuid in self.theirs.values()})
         about = {row["key"]: row for row in self.copy.rows("project")}
         with self.step() as (write, may):
             for key in sorted({self.into or one.project for one in new}):
@@ -130,7 +135,7 @@ class _Merge(MergeState):
                     self.report.notices.append(
                         f"{key}'s repository and credentials are not merged. `afterchat project set` sets them."
                     )
-            settled = numbering.settle(self.copy.manifest.store, new, self.into, for_good=bool(write))
+            settled = numbering.settle(self.copy.manifest.store, new, self.into, set_aside, for_good=bool(write))
         self.refs |= settled
         self.refs |= {row["ref"]: self.refs[self.theirs[row["record_id"]][0]] for row in self.copy.rows("formerref")}
         for ref, (uuid, edits) in absent.items():
@@ -222,13 +227,23 @@ class _Merge(MergeState):
             self.report.adjusted.append(self.remark("record", row, row["id"], change))
         if write:
             self.left_out.welcome(theirs.record)
+        self._tell_of_doubt(may, row, ref)
         (self.alike if write else self.pending).add(row["id"])
         counter = f"{row['type']}s"
         setattr(self.report, counter, getattr(self.report, counter) + 1)
         return True
 
+    def _tell_of_doubt(self, may: Rights, row: Row, ref: str) -> None:
+        other = self.twins.doubts.get(row["uuid"])
+        if other and may.reads(other.project_now):
+            reason = (
+                f"it is now {ref}, and may be a duplicate of {other.ref}. The two were imported separately, and may "
+                "be the same item of one source. Compare them, and delete one if they are the same"
+            )
+            self.report.adjusted.append(self.remark("record", row, row["id"], reason))
+
     def _follow(self, write: Write | None, may: Rights, row: Row, ours: Past, theirs: merged_records.Arrival) -> None:
-        plan = merged_fields.Plan(ours, theirs.past, theirs.record.ref)
+        plan = merged_fields.Plan(ours, theirs.past, theirs.record.ref, row["uuid"] in self.twins.joined)
         ref = ours.record.ref
         if not may.reads(ours.record.project_id):
             self._skip(row, "it is here in a project that you cannot read")
@@ -243,6 +258,8 @@ class _Merge(MergeState):
             return
         if write and may.writes(ours.record.project_id):
             plan.carry_out(write, may)
+            if changes.get("deleted") is False:
+                self.sources.give_back(may, ours.record, theirs.past.origin)
         if changes.get("deleted") and ours.record.type == "file":
             self.files_in_doubt.add(row["uuid"])
         if changes:

@@ -15,8 +15,13 @@ from afterchat.store.models import Project, Setting
 from afterchat.store.models.records import records_named
 
 
-def settle(store: UUID, new: list[Ref], into: str | None, *, for_good: bool) -> dict[str, str]:
-    """Give each ref its new one, with the same number if that was never used. If `for_good`, call it in `writing`."""
+def settle(
+    store: UUID, new: list[Ref], into: str | None, set_aside: dict[str, str], *, for_good: bool
+) -> dict[str, str]:
+    """Give each ref its new one, with the same number if that was never used. If `for_good`, call it in `writing`.
+
+    `set_aside` has the refs here of records that were left out, each with the export's ref for it, if it has one.
+    """
     name = f"merge-{store.hex}"
     noted: dict[str, list[list[int]]] = Setting.objects.filter(name=name).values_list("value", flat=True).first() or {}
     groups: dict[tuple[str, Any], list[int]] = defaultdict(list)
@@ -32,7 +37,10 @@ def settle(store: UUID, new: list[Ref], into: str | None, *, for_good: bool) -> 
             n: Ref(key, kind, n + shift).record for first, last, shift in runs for n in numbers if first <= n <= last
         }
         # Two copies of one store may have given a number to different records.
-        taken = records_named(here.values())
+        taken = set(records_named(here.values()))
+        for number, ref in here.items():
+            if ref in set_aside and set_aside[ref] != Ref(project, kind, number).record:
+                taken.add(ref)
         if left := [n for n in numbers if n not in here or here[n] in taken]:
             shift = max(counters.setdefault(key, {}).get(counter, 0) + 1 - min(left), 0)
             runs.append([min(left), max(left), shift])

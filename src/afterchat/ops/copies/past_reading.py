@@ -21,6 +21,8 @@ from afterchat.store.splices import State
 _LINKING = ("linked", "unlinked")
 _REVISION = ("record_id", "number", "created_at", "fields")
 _EVENT = ("number", "time", "kind", "ref", "target", "facts", "hash")
+_OF_AN_EDIT = ("number", "time", "kind", "facts", "hash")
+_ORIGIN = ("record_id", "source", "version", "updated_at", "saved_at", "base", "earlier")
 _REFS_AT_ONCE = 400
 
 
@@ -66,7 +68,7 @@ class Pasts:
             if target or relation == "parent":
                 uuid, name = link_key(uuid, relation, target)
         if name and uuid in self.of:
-            self.of[uuid].events[name].append({column: row[column] for column in ("number", "time", "hash")})
+            self.of[uuid].events[name].append({column: row[column] for column in _OF_AN_EDIT})
 
     def _add_link(self, row: Row) -> None:
         source, target = self.uuid_of_id[row["source_id"]], self.uuid_of_id[row["target_id"]]
@@ -108,7 +110,7 @@ def of_this_store(records: Collection[Record]) -> dict[str, Past]:
     tables: dict[str, Any] = {
         "revision": Revision.objects.filter(record__in=ids).order_by("number").values(*_REVISION),
         "mergestep": MergeStep.objects.filter(record__in=ids).order_by("pk").values(),
-        "origin": Origin.objects.filter(record__in=ids).values("record_id", "source", "version"),
+        "origin": Origin.objects.filter(record__in=ids).values(*_ORIGIN),
         "shelf": Placement.objects.filter(record__in=ids).values("record_id", "tier", "paths"),
         "entry": Entry.objects.filter(record__in=ids).values("record_id", "created_at"),
         "event": events,

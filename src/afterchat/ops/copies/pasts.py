@@ -4,7 +4,7 @@ An edit is known by what no restore, move or purge changes: a revision's time an
 """
 
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
 from functools import cached_property, partial
@@ -19,6 +19,8 @@ from afterchat.store.models.records import PROSE
 from afterchat.store.splices import State
 
 SOURCE = "afterchat"
+# How the id begins of a deletion that the undo of an import has made.
+UNDONE = "undo"
 # What each kind of event edits. A revision has the rest.
 FIELD_OF_KIND = {
     **dict.fromkeys(("deleted", "restored", "purged"), "deleted"),
@@ -87,11 +89,14 @@ class Past:
     reword: Callable[[str], str] = str
     # What was found out about a copy from an early release: for a field, further edits that a revision has.
     inferred: dict[str, tuple[int, frozenset[str]]] = field(default_factory=dict)
-    # The fields that the two stores have imported with different values, from two states of one source.
-    imported_apart: Collection[str] = ()
+    # For a field that was imported from several states of its source: how many of its first changes this stands for.
+    imported: dict[str, tuple[int, Change]] = field(default_factory=dict)
 
     def history(self, name: str) -> History:
         changes = self._changes(name)
+        if name in self.imported:
+            count, change = self.imported[name]
+            changes[:count] = [change]
         if name in self.inferred:
             revision, edits = self.inferred[name]
             place = sum(one.revision <= revision for one in changes)
@@ -171,9 +176,6 @@ class Past:
             changes = []
         if self.copy_mark and is_revised:
             changes = [Change(frozenset([self.copy_mark]), versions.FIRST, 1)]
-        if name in self.imported_apart:
-            edit = f"{versions.DERIVED}import{self.first_written:x}"
-            changes = [Change(frozenset([edit]), (self.first_written, edit), 1)]
         for number, one in sorted(found, key=lambda pair: pair[0]):
             if isinstance(one, dict):
                 edits, (time, mark) = one["learned"][name]
@@ -196,7 +198,8 @@ class Past:
             time = microseconds(row["time"])
             came_with_the_copy = self.copy_mark and time == self.first_written
             if row["number"] not in self._merged_events and not came_with_the_copy:
-                yield row["number"], (time, row["hash"][:16])
+                is_an_undo = row["kind"] == "deleted" and "imported" in row["facts"]
+                yield row["number"], (time, (UNDONE if is_an_undo else "") + row["hash"][:16])
 
     @cached_property
     def _stored_changes(self) -> list[State]:
@@ -210,15 +213,6 @@ class Past:
             if number == revision:
                 return _value(name, in_our_words(self.record.type, state, self.reword))
         raise ValueError(f"{self.record.ref} lacks its revision {revision}")
-
-
-def compare_imports(ours: Past, theirs: Past) -> None:
-    """If each store has imported the record by itself, count as edits the fields in which the imports differ."""
-    if ours.is_a_copy or theirs.is_a_copy or theirs.record.purged_at or ours.first_written == theirs.first_written:
-        return
-    here, there = next(ours.states()), next(theirs.states())
-    names = [name for name in revised_fields(ours.record.type) if _value(name, here) != _value(name, there)]
-    ours.imported_apart = theirs.imported_apart = names
 
 
 def infer_base(copy: Past, original: Past) -> None:

@@ -1,36 +1,25 @@
-"""Records that two stores have each imported from the same source. They have two UUIDs, and are one record."""
+"""Records that two stores have each imported from the same source. They have two UUIDs, and are one record.
+
+A store notes each pair that it has found, and its exports pass the pairs on. So a pair holds however the two change.
+
+The undo of an import leaves a deleted record with no source. If its store has imported the item again, the new record
+takes its place in a merge.
+"""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
-from typing import NamedTuple
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any
+from uuid import UUID, uuid5
 
-from afterchat.domain import refs
-from afterchat.ops.copies import on_disk
+from afterchat.ops.copies import imported_items, on_disk
+from afterchat.ops.copies.imported_items import Item
 from afterchat.ops.copies.on_disk import Row
-from afterchat.ops.copies.pasts import SOURCE
-from afterchat.ops.records import origins
+from afterchat.ops.copies.twin_matching import Comparison
 from afterchat.store.batches import batched
-from afterchat.store.models import Origin, Record, Revision
+from afterchat.store.models import Binding, Record, Setting
 
+_SETTING = "merge-twins"
 _AT_ONCE = 400
-
-
-class _Imported(NamedTuple):
-    uuid: str
-    project: str
-    type: str
-    source: str
-    source_id: str
-    # As it was imported. Two sheets both have a row 1, so an id alone proves nothing.
-    first_title: str
-    is_purged: bool
-
-    def is_twin_of(self, theirs: "_Imported") -> bool:
-        if (self.project, self.type) != (theirs.project, theirs.type):
-            return False
-        if self.is_purged:
-            return self.source == theirs.source
-        return self.first_title == theirs.first_title
 
 
 class WithOurUuids(on_disk.Reader):
@@ -40,7 +29,7 @@ class WithOurUuids(on_disk.Reader):
         # It may be a folder, a zip or a database, so all reading is left to it.
         self.copy = copy
         self.path, self.manifest, self.paths = copy.path, copy.manifest, copy.paths
-        self.ours = _pairs(copy, into)
+        self.twins = Twins(copy, into)
 
     def pieces(self, name: str) -> Iterator[bytes]:
         return self.copy.pieces(name)
@@ -51,73 +40,138 @@ class WithOurUuids(on_disk.Reader):
     def rows(self, table: str, columns: Sequence[str] = ()) -> Iterator[Row]:
         for row in self.copy.rows(table, columns):
             if table == "record":
-                row["uuid"] = self.ours.get(row["uuid"], row["uuid"])
+                row["uuid"] = self.twins.uuid_here(row["uuid"])
             elif table == "mergestep":
                 row["learned"] = {self._key(key): value for key, value in row["learned"].items()}
             yield row
 
     def _key(self, key: str) -> str:
         # A link's key has the UUID of its target.
-        return " ".join(self.ours.get(word, word) for word in key.split(" "))
+        return " ".join(map(self.twins.uuid_here, key.split(" ")))
 
 
-def _pairs(copy: on_disk.Reader, into: str | None) -> dict[str, str]:
-    """Give our UUID for each of the export's that has a twin here."""
-    records = {row["id"]: (row["uuid"], row["type"], row["purged_at"]) for row in copy.rows("record")}
-    taken = {uuid for uuid, _, _ in records.values()}
-    pairs = {}
-    for batch in batched(_imported_there(copy, records, into), _AT_ONCE):
-        known = Record.objects.filter(uuid__in=[one.uuid for one in batch]).values_list("uuid", flat=True)
-        shared = {str(uuid) for uuid in known}
-        strangers = [one for one in batch if one.uuid not in shared]
-        here = _imported_here(strangers)
-        for theirs in strangers:
-            candidates = [*here[theirs.source_id], *here[origins.purged_id(theirs.source_id)]]
-            found = [one for one in candidates if one.uuid not in taken and one.is_twin_of(theirs)]
-            if found:
-                pairs[theirs.uuid] = found[0].uuid
-                taken.add(found[0].uuid)
-    return pairs
+class Twins:
+    def __init__(self, copy: on_disk.Reader, into: str | None) -> None:
+        self.copy, self.into = copy, into
+        # Our UUID for each of the export's that has a twin here.
+        self.pairs: dict[str, str] = {}
+        # By the UUID of a record of the export: the record here that it may be.
+        self.doubts: dict[str, Item] = {}
+        self._noted = _Noted()
+        self._noted.add(next((row["value"] for row in copy.rows("setting") if row["name"] == _SETTING), {}))
+        theirs = imported_items.in_export(copy, into)
+        if theirs:
+            self._find(theirs)
+        self.joined = set(self.pairs.values())
+        self._noted.add(self.pairs)
+
+    def uuid_here(self, uuid: str) -> str:
+        if uuid in self.pairs:
+            return self.pairs[uuid]
+        # What an undone import has left there must not pass for the record that its successor is paired with.
+        return str(uuid5(UUID(uuid), "undone")) if uuid in self.joined else uuid
+
+    @property
+    def has_news(self) -> bool:
+        return self._noted.has_changed
+
+    def save(self) -> None:
+        """Note the pairs. Call it in `writing`."""
+        latest = _Noted()
+        latest.add(self._noted.links)
+        Setting.objects.update_or_create(name=_SETTING, defaults={"value": latest.links})
+
+    def _find(self, theirs: list[Item]) -> None:
+        deleted_there = {row["uuid"]: bool(row["deleted_at"]) for row in self.copy.rows("record")}
+        ours = imported_items.in_this_store({one.project for one in theirs})
+        theirs_by_uuid = {one.uuid: one for one in theirs}
+        ours_by_uuid = {one.uuid: one for one in ours}
+        known = {one: ours_by_uuid[one.uuid] for one in theirs if one.uuid in ours_by_uuid}
+        # A record that both stores have needs no twin, unless in one of them it has gone with its import.
+        settled = _in_use_here(theirs_by_uuid.keys() - ours_by_uuid.keys())
+        settled |= {uuid for uuid, is_deleted in deleted_there.items() if uuid in ours_by_uuid and not is_deleted}
+        settled |= {one.uuid for one in known}
+        free = {self._noted.group_of(one.uuid): one for one in reversed(ours) if one.uuid not in settled}
+        for one in theirs:
+            if one.uuid not in settled and (twin := free.pop(self._noted.group_of(one.uuid), None)):
+                known[one] = twin
+                self.pairs[one.uuid] = twin.uuid
+        settled |= {*self.pairs, *self.pairs.values()}
+        strangers = [[one for one in side if one.uuid not in settled] for side in (theirs, ours)]
+        self._compare(strangers[0], strangers[1], known)
+
+    def _compare(self, theirs: list[Item], ours: list[Item], known: dict[Item, Item]) -> None:
+        known_of = defaultdict(list)
+        for one, twin in known.items():
+            known_of[one.project, one.source, twin.source].append((one, twin))
+        apart = self._bound_apart() if theirs and ours else set()
+        our_sources = imported_items.by_source(ours)
+        comparisons = []
+        for there in imported_items.by_source(theirs):
+            project = there[0].project
+            for here in (source for source in our_sources if source[0].project == project):
+                shared = known_of[project, there[0].source, here[0].source]
+                comparisons.append(Comparison(there, here, shared, are_apart=project in apart))
+        # A source may be like two of the other store's. It is the one that it shares most with.
+        comparisons.sort(key=lambda one: (-len(one.known) - len(one.found), len(one.theirs) + len(one.ours)))
+        taken: set[str] = set()
+        for comparison in comparisons:
+            for one, twin in comparison.found.items():
+                if one.uuid not in self.pairs and twin.uuid not in taken:
+                    self.pairs[one.uuid] = twin.uuid
+                    taken.add(twin.uuid)
+        for comparison in comparisons:
+            for one, other in comparison.doubts():
+                is_open = one.uuid not in self.pairs and other.uuid not in taken
+                if is_open and one.type == other.type and not other.is_deleted:
+                    self.doubts.setdefault(one.uuid, other)
+
+    def _bound_apart(self) -> set[str]:
+        """Name the projects that the two stores have bound to different repositories."""
+        theirs, ours = defaultdict(set), defaultdict(set)
+        for row in self.copy.rows("binding"):
+            theirs[self.into or row["project_id"]].add(row["mark"])
+        for project, mark in Binding.objects.values_list("project", "mark"):
+            ours[project].add(mark)
+        return {project for project, marks in theirs.items() if _are_other_repositories(marks, ours[project])}
 
 
-def _imported_there(
-    copy: on_disk.Reader, records: dict[int, tuple[str, str, str | None]], into: str | None
-) -> Iterator[_Imported]:
-    rows = [row for row in copy.rows("origin") if _is_from_another_tool(row["source"], row["source_id"])]
-    if not rows:
-        return
-    titles = {row["record_id"]: row["changes"].get("title") for row in copy.rows("revision") if row["number"] == 1}
-    for row in rows:
-        uuid, record_type, purged_at = records[row["record_id"]]
-        if not purged_at:
-            project = into or row["project_id"]
-            title = titles[row["record_id"]]
-            yield _Imported(uuid, project, record_type, row["source"], row["source_id"], title, is_purged=False)
+def _are_other_repositories(one: set[str], other: set[str]) -> bool:
+    def both_have(kind: str) -> bool:
+        return all(any(mark.startswith(kind) for mark in marks) for marks in (one, other))
+
+    # Only an address and a first commit are the same in every clone.
+    return one.isdisjoint(other) and (both_have("remote:") or both_have("root:"))
 
 
-def _imported_here(theirs: list[_Imported]) -> dict[str, list[_Imported]]:
-    """Find the records here that have these ids in some source."""
-    ids = {name for one in theirs for name in (one.source_id, origins.purged_id(one.source_id))}
-    rows = list(Origin.objects.filter(source_id__in=ids).select_related("record").order_by("pk"))
-    first = Revision.objects.filter(record__origin__source_id__in=ids, number=1)
-    titles = {pk: changes.get("title") for pk, changes in first.values_list("record", "changes")}
-    found = defaultdict(list)
-    for origin in rows:
-        record = origin.record
-        if _is_from_another_tool(origin.source, origin.source_id):
-            one = _Imported(
-                uuid=str(record.uuid),
-                project=origin.project_id,
-                type=record.type,
-                source=origin.source,
-                source_id=origin.source_id,
-                first_title=titles.get(record.pk, ""),
-                is_purged=bool(record.purged_at),
-            )
-            found[origin.source_id].append(one)
+def _in_use_here(uuids: Iterable[str]) -> set[str]:
+    """Select those that are here, and have not gone with an import."""
+    found = set()
+    for batch in batched(uuids, _AT_ONCE):
+        for uuid, deleted_at, purged_at in Record.objects.filter(uuid__in=batch).values_list(
+            "uuid", "deleted_at", "purged_at"
+        ):
+            if purged_at or not deleted_at:
+                found.add(str(uuid))
     return found
 
 
-def _is_from_another_tool(source: str, source_id: str) -> bool:
-    # A merged record keeps the id that it had in another tool, and else has its old ref for an id.
-    return not (source.startswith(SOURCE) and refs.parse(source_id))
+class _Noted:
+    """The groups of UUIDs that are one record. Each leads to a lower one of its group, but for the lowest."""
+
+    def __init__(self) -> None:
+        stored: Any = Setting.objects.filter(name=_SETTING).values_list("value", flat=True).first()
+        self.links: dict[str, str] = stored or {}
+        self.has_changed = False
+
+    def group_of(self, uuid: str) -> str:
+        while uuid in self.links:
+            uuid = self.links[uuid]
+        return uuid
+
+    def add(self, pairs: dict[str, str]) -> None:
+        for pair in pairs.items():
+            lower, higher = sorted(map(self.group_of, pair))
+            if lower != higher:
+                self.links[higher] = lower
+                self.has_changed = True

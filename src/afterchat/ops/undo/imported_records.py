@@ -116,7 +116,8 @@ class Reversal:
 
     def _remove(self, may: Rights, record: Record, write: Write) -> None:
         if not record.deleted_at:
-            steps.delete(may, record, write)
+            # The fact tells a merge that this takes back one import, and is no verdict on the source's item.
+            steps.delete(may, record, write, imported=True)
         # Without its origin, the next import brings it in anew. A merge knows it by its UUID, and restores it.
         origin = Origin.objects.filter(record=record)
         if self.is_a_merge:

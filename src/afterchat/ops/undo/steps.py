@@ -56,9 +56,9 @@ def why_needed(window: Window, record: Record, past: Past) -> str | None:
     return None
 
 
-def delete(may: Rights, record: Record, write: Write) -> None:
+def delete(may: Rights, record: Record, write: Write, **facts: bool) -> None:
     citations.require_uncited(may, record)
-    editing.set_deleted(write, record, True)
+    editing.set_deleted(write, record, True, **facts)
 
 
 def _deletion(may: Rights, record: Record, past: Past) -> Iterator[Step]:
