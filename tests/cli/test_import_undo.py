@@ -94,10 +94,10 @@ def test_an_undo_that_was_cut_short_is_completed(owner, export, monkeypatch):
     bring(export(issue(1), issue(2, parent={"number": 1}), issue(3)))
     remove = steps.delete
 
-    def dying(may, record, write):
+    def dying(may, record, write, **facts):
         if record.ref == "SHOP-1":
             raise KeyboardInterrupt
-        remove(may, record, write)
+        remove(may, record, write, **facts)
 
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
         patch.setattr("afterchat.store.ledger.TURN_S", 0)

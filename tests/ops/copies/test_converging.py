@@ -13,7 +13,7 @@ from tests.support.importing import issue
 from tests.support.machines import Machines
 
 SEEDS = [(2, 1), (2, 2), (3, 31)]
-SOURCE_SEEDS = [(2, 1), (3, 2)]
+SOURCE_SEEDS = [(2, 10), (2, 46), (3, 19)]
 
 
 class Work:

@@ -33,8 +33,10 @@ class Item:
     created_at: datetime
     # Whether the source gave that time. If not, it is the time of the import.
     is_dated: bool
-    is_deleted: bool
+    deleted_at: datetime | None
     is_purged: bool
+    # Whether the other store has had this very record, and has undone its import.
+    was_undone: bool = False
     # Every one that it has had, since either store may have followed the source or edited it.
     titles: set[str] = field(default_factory=set)
     # The first and the present one.
@@ -80,7 +82,7 @@ def _item(origin: Row, record: Row) -> Item:
         version=origin["version"].partition(".")[0],
         created_at=record["created_at"],
         is_dated=bool(origin.get("updated_at")) or not record["created_at"].microsecond,
-        is_deleted=bool(record["deleted_at"]),
+        deleted_at=record["deleted_at"],
         is_purged=bool(record["purged_at"]),
     )
     item.add_texts(record)
@@ -99,7 +101,7 @@ def _completed(items: dict[int, Item], revisions: Iterable[Row]) -> list[Item]:
 
 
 def _has_gone_with_a_merge(item: Item) -> bool:
-    return item.is_deleted and not item.is_purged and item.source.startswith(f"{SOURCE}-")
+    return bool(item.deleted_at) and not item.is_purged and item.source.startswith(f"{SOURCE}-")
 
 
 def _is_from_another_tool(origin: Row) -> bool:

@@ -5,6 +5,7 @@ must know which record is meant. And an older export must not bring a record tha
 """
 
 from copy import deepcopy
+from datetime import datetime
 from typing import Any
 
 from afterchat.ops.copies import on_disk
@@ -13,7 +14,8 @@ from afterchat.store.models import FormerRef, Record, Setting
 from afterchat.store.models.records import records_named
 
 _SETTING = "merge-left-out"
-# By UUID: its `refs`, and the ids of its `edits` up to its deletion.
+# By UUID: its `refs`, the ids of its `edits` up to its deletion, and the time at which it was `deleted`, if that
+# has left it with no source.
 Noted = dict[str, dict[str, list[str]]]
 
 
@@ -38,6 +40,13 @@ class LeftOut:
         known = self.noted.setdefault(uuid, {"refs": [], "edits": []})
         known["refs"] = list(dict.fromkeys([*known["refs"], ref]))
         known["edits"] = sorted({*known["edits"], *edits})
+
+    def note_without_source(self, uuid: str, deleted_at: str) -> None:
+        self.noted[uuid]["deleted"] = [deleted_at]
+
+    def deleted_without_source(self) -> dict[str, datetime]:
+        times = {uuid: one["deleted"][0] for uuid, one in self.noted.items() if "deleted" in one}
+        return {uuid: datetime.fromisoformat(time) for uuid, time in times.items()}
 
     def was_deleted_later(self, uuid: str, theirs: Past) -> bool:
         return uuid in self.noted and all_edits(theirs) < set(self.noted[uuid]["edits"])

@@ -222,6 +222,8 @@ class _Merge(MergeState):
             if not ours:
                 is_deleted = row["deleted_at"] and theirs.past.history("deleted").version.edits
                 self.left_out.note(row["uuid"], ref, left_out.all_edits(theirs.past) if is_deleted else set())
+                if is_deleted and not theirs.past.origin:
+                    self.left_out.note_without_source(row["uuid"], str(theirs.record.deleted_at))
             return False
         if write and (change := theirs.save(write, may, self.sources)):
             self.report.adjusted.append(self.remark("record", row, row["id"], change))

@@ -92,7 +92,8 @@ class Comparison:
         if 2 * count > (smaller if count > _BY_CHANCE else larger):
             return True
         first = next(iter(self.found))
-        if count == smaller and (count > 1 or first.type == "note"):
+        was_undone = first.was_undone or self.found[first].was_undone
+        if count == smaller and (count > 1 or first.type == "note" or was_undone):
             return True
         # Two filtered exports of a tracker may share few records, and then they agree on all of those.
         has_no_rival = all(self.found.get(theirs) is ours for theirs, ours in self._same_ids)

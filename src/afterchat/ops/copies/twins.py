@@ -13,6 +13,7 @@ from uuid import UUID, uuid5
 
 from afterchat.ops.copies import imported_items, on_disk
 from afterchat.ops.copies.imported_items import Item
+from afterchat.ops.copies.left_out import LeftOut
 from afterchat.ops.copies.on_disk import Row
 from afterchat.ops.copies.twin_matching import Comparison
 from afterchat.store.batches import batched
@@ -82,15 +83,28 @@ class Twins:
         Setting.objects.update_or_create(name=_SETTING, defaults={"value": latest.links})
 
     def _find(self, theirs: list[Item]) -> None:
-        deleted_there = {row["uuid"]: bool(row["deleted_at"]) for row in self.copy.rows("record")}
         ours = imported_items.in_this_store({one.project for one in theirs})
         theirs_by_uuid = {one.uuid: one for one in theirs}
         ours_by_uuid = {one.uuid: one for one in ours}
         known = {one: ours_by_uuid[one.uuid] for one in theirs if one.uuid in ours_by_uuid}
         # A record that both stores have needs no twin, unless in one of them it has gone with its import.
-        settled = _in_use_here(theirs_by_uuid.keys() - ours_by_uuid.keys())
-        settled |= {uuid for uuid, is_deleted in deleted_there.items() if uuid in ours_by_uuid and not is_deleted}
-        settled |= {one.uuid for one in known}
+        settled = {one.uuid for one in known}
+        for row in self.copy.rows("record"):
+            if row["uuid"] in ours_by_uuid and not row["deleted_at"]:
+                settled.add(row["uuid"])
+            elif row["uuid"] in ours_by_uuid:
+                ours_by_uuid[row["uuid"]].was_undone = True
+        undone = LeftOut().deleted_without_source()
+        for record in _records_here(theirs_by_uuid.keys() - ours_by_uuid.keys()):
+            if record["deleted_at"] and not record["purged_at"]:
+                undone[str(record["uuid"])] = record["deleted_at"]
+            else:
+                settled.add(str(record["uuid"]))
+        for one in theirs:
+            one.was_undone = one.uuid in undone
+            # This export is from before the undo, which has taken the deletion back with the import.
+            if one.was_undone and one.deleted_at == undone[one.uuid]:
+                settled.add(one.uuid)
         free = {self._noted.group_of(one.uuid): one for one in reversed(ours) if one.uuid not in settled}
         for one in theirs:
             if one.uuid not in settled and (twin := free.pop(self._noted.group_of(one.uuid), None)):
@@ -123,7 +137,7 @@ class Twins:
         for comparison in comparisons:
             for one, other in comparison.doubts():
                 is_open = one.uuid not in self.pairs and other.uuid not in taken
-                if is_open and one.type == other.type and not other.is_deleted:
+                if is_open and one.type == other.type and not other.deleted_at:
                     self.doubts.setdefault(one.uuid, other)
 
     def _bound_apart(self) -> set[str]:
@@ -144,16 +158,9 @@ def _are_other_repositories(one: set[str], other: set[str]) -> bool:
     return one.isdisjoint(other) and (both_have("remote:") or both_have("root:"))
 
 
-def _in_use_here(uuids: Iterable[str]) -> set[str]:
-    """Select those that are here, and have not gone with an import."""
-    found = set()
+def _records_here(uuids: Iterable[str]) -> Iterator[Any]:
     for batch in batched(uuids, _AT_ONCE):
-        for uuid, deleted_at, purged_at in Record.objects.filter(uuid__in=batch).values_list(
-            "uuid", "deleted_at", "purged_at"
-        ):
-            if purged_at or not deleted_at:
-                found.add(str(uuid))
-    return found
+        yield from Record.objects.filter(uuid__in=batch).values("uuid", "deleted_at", "purged_at")
 
 
 class _Noted:
