@@ -67,7 +67,7 @@ def in_this_store(projects: Collection[str]) -> list[Item]:
         if _is_from_another_tool(row):
             items[row["record_id"]] = _item(row, {name: row[column] for column, name in columns.items()})
     revisions = Revision.objects.filter(record__origin__project__in=projects).values("record_id", "changes")
-    return _completed(items, revisions.iterator()) if items else []
+    return _completed(items, map(dict, revisions.iterator())) if items else []
 
 
 def _item(origin: Row, record: Row) -> Item:

@@ -123,12 +123,13 @@ class Comparison:
         left = self._left()
         their_titles, our_titles = (_index(side, _titles) for side in left)
         for title, namesakes in their_titles.items():
-            pairs = zip(namesakes, our_titles.get(title, ()), strict=False)
-            yield from (pair for pair in pairs if not all(map(_is_unique_id, pair)))
+            named_alike = zip(namesakes, our_titles.get(title, ()), strict=False)
+            yield from (pair for pair in named_alike if not all(map(_is_unique_id, pair)))
         yield from (pair for pair in self._sharing(_texts) if not any(map(_is_listed, pair)))
         unnamed = [[one for one in side if one.type == "note" or _has_words_for_id(one)] for side in left]
         if len(unnamed[0]) * len(unnamed[1]) <= _MOST_COMPARED:
-            pairs_of_a_place = (pair for pair in product(*unnamed) if _place(pair[0]) == _place(pair[1]))
+            pairs = product(unnamed[0], unnamed[1])
+            pairs_of_a_place = (pair for pair in pairs if _place(pair[0]) == _place(pair[1]))
             yield from (pair for pair in pairs_of_a_place if _have_like_titles(*pair))
         if self.is_same_source and not self.known:
             yield from self._in_one_gap()
