@@ -4,6 +4,7 @@ import json
 
 import pytest
 
+from afterchat.store.models import Entry
 from tests.support.importing import command, issue
 from tests.support.machines import Machines
 
@@ -219,3 +220,16 @@ def test_a_ref_that_is_set_aside_for_a_deleted_task_is_given_to_no_other(three):
     three.send(0, 2)
     with three.on(2) as me:
         assert [me.read(ref).title for ref in ("SHOP-1", "SHOP-2")] == ["Gone", "Other"]
+
+
+def test_a_comment_of_an_undone_merge_is_whole_on_a_third_machine(three):
+    for number in range(3):
+        bring(three, number, "- [ ] Pay by card\n")
+    with three.on(0) as me:
+        me.update_task(ref="SHOP-1", comment="Ask the bank")
+    three.send(0, 1)
+    undo(three, 1)
+    three.send(1, 2)
+    three.send(0, 2)
+    with three.on(2):
+        assert [(one.text, bool(one.withdrawn)) for one in Entry.objects.all()] == [("Ask the bank", False)]

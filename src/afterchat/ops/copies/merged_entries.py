@@ -69,7 +69,8 @@ class Entries:
 
     def _add(self, write: Write, may: Rights, task: Record, entry: Entry) -> None:
         # Every one comes, so that they keep their numbers.
-        withdrawn = ", withdrawn" if entry.withdrawn else ""
+        is_undone = bool(entry.withdrawn and entry.source_author)
+        withdrawn = ", withdrawn" if entry.withdrawn and not is_undone else ""
         label = f"{entry.kind.title()}{withdrawn}: ".removeprefix("Comment: ")
         is_purged = not entry.salt or (str(task.uuid), entry.created_at) in self.state.purged_here
         text = label + (_PURGED_TEXT if is_purged else self.state.rewording(task.ref)(entry.text))
@@ -77,6 +78,10 @@ class Entries:
         timeline = self._timeline(task)
         timeline.last = editing.add_entry(write, task, text, at=entry.created_at, author=author, imported=True).number
         timeline.numbers[entry.created_at].append(timeline.last)
+        if is_undone:
+            # That store has only undone a merge, so the store that wrote the entry may yet bring it back.
+            task.entries.filter(number=timeline.last).update(withdrawn=True)
+            timeline.undone.add(timeline.last)
         if task.revision > 1:
             editing.written(may, task, "", text, is_new=False)
 

@@ -240,7 +240,7 @@ class _Merge(MergeState):
         if other and may.reads(other.project_now):
             reason = (
                 f"it is now {ref}, and may be a duplicate of {other.ref}. The two were imported separately, and may "
-                "be the same item of one source. Compare them, and delete one if they are the same"
+                "be the same item of one source. Compare them, and if they are the same, delete one here"
             )
             self.report.adjusted.append(self.remark("record", row, row["id"], reason))
 
