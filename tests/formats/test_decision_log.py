@@ -60,6 +60,11 @@ def test_decisions_with_one_id_are_both_kept():
         "Words.\n<!--\n- 2024-01-05: An example\n-->\n```\n- 2024-01-06: Another\n```",
         "| Date | Decision |\n|---|---|\n| YYYY-MM-DD | What we chose |\n| | |",
         "| ID | Title | Status |\n|---|---|---|\n| [1](adr/1.md) | Use tabs | Accepted |",
+        "## Action items\n- Send the contract (2024-03-01)\n## References\n- ADR-7 of the platform",
+        "- [ ] Book the room (2024-03-02)",
+        "## Revision history\n| Date | Summary |\n|-|-|\n| 2024-01-05 | First draft |",
+        "| Decision | Date |\n|-|-|\n| One sentence on it | Date when it was made |",
+        "## D-001: <Title>\nStatus: Proposed | Accepted",
         "## Options\n| Choice | Why |\n|---|---|\n| Redis | Fast |",
         "2024-01-05 10:00:00 - Log of updates made.\n\n*\n\n## Decision\n\n*\n\n## Rationale\n\n*",
     ],
@@ -81,6 +86,9 @@ def decisions(text):
         "* **2024-01-05** — Use Redis (superseded)\n* **2024-02-16 — Use SQLite.** Rejected: Postgres.",
         "- 2024-01-05: Use Redis\n  **Superseded 2024-02-16.**\n- 2024-02-16: Use SQLite",
         "Date|Decision|Notes\n-|-|-\n2024-01-05|Use Redis|Superseded by a file\n2024-02-16|Use SQLite|Replaced Redis",
+        "| Date | Decision | Status |\n|-|-|-|\n| 2024-01-05 | ~~Use Redis~~ | |\n| 2024-02-16 | Use SQLite | ✅ |",
+        "## Use Redis\nStatus: Superseded\nRecorded: 2024-01-05\n## Use SQLite\nStatus: Active\nDate: 2024-02-16",
+        "## 1. Purpose\nA log.\n## 2. Decisions\n- 2024-01-05: ~~Use Redis~~\n- 2024-02-16: Use SQLite",
         "2024-01-05 - Superseded: Use Redis\n\n2024-02-16 - Use SQLite\n\nIt is small.",
         "| Date | Decision | Status |\n|-|-|-|\n| 2024-01-05 | Use Redis | Superseded |\n| 2024-02-16 | Use SQLite | |",
         "## 1. Log\nDate | Decision\n-|-\n5 Jan 2024 | ~~Use Redis~~\n16/02/2024 | Use SQLite\n## 2. Limits\nNone.",
@@ -124,3 +132,66 @@ def test_several_decisions_under_one_heading_leave_their_reasons_in_the_log():
     text = "## Decision\n* [2024-01-05] Use tabs\n* [2024-01-06] Use Go\n## Rationale\n* [2024-01-05] Go has tabs"
     assert decisions(text) == [("Use tabs", "accepted", "01-05"), ("Use Go", "accepted", "01-06")]
     assert "Go has tabs" in read(text).records[0].text
+
+
+@pytest.mark.parametrize(
+    "entry",
+    [
+        "- D-2: Delete old snapshots (superseded ones after a week)",
+        "- D-2: ~~Weekly~~ Daily backups",
+        "- D-2: Use Vite\n  - We tried Webpack (since replaced by Vite)",
+        "- D-2: Remove the (deprecated) routes",
+        "- D-2: Use C\n  - Status: Superseded by D-1 for the parser only",
+    ],
+)
+def test_a_decision_that_only_speaks_of_what_is_gone_holds(entry):
+    assert [standing for _, standing, _ in decisions(f"- D-1: Use Go\n{entry}")] == ["accepted", "accepted"]
+
+
+@pytest.mark.parametrize(
+    ("heading", "standing"),
+    [
+        ("3. Open questions (for the owner)", "proposed"),
+        ("Decisions still to be made", "proposed"),
+        ("Superseded / reversed decisions", "superseded"),
+        ("Alternatives rejected", "rejected"),
+        ("Open source", "accepted"),
+        ("Active and superseded decisions", "accepted"),
+    ],
+)
+def test_a_heading_gives_its_status_to_a_table(heading, standing):
+    assert decisions(f"## {heading}\n| Decision | Why |\n|-|-|\n| Hosting | Cost |") == [("Hosting", standing, None)]
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("## ADR-1: Use Go\nFast.", [("ADR-1: Use Go", "accepted", None)]),
+        ("## D1 Go — ❌\nNo.\n## D2 C — ✅\nYes.", [("D1 Go", "rejected", None), ("D2 C", "accepted", None)]),
+        (
+            "## March 3, 2024: Go\nYes.\n## 4 May 2024: C\nYes.",
+            [("March 3, 2024: Go", "accepted", "03-03"), ("4 May 2024: C", "accepted", "05-04")],
+        ),
+        (
+            "## 1. File format\nJSON.\n## 2. Go\nYes.\n## 3. How to use this log\nAdd to it.",
+            [("1. File format", "accepted", None), ("2. Go", "accepted", None)],
+        ),
+    ],
+)
+def test_sections_that_are_decisions(text, expected):
+    assert decisions(text) == expected
+
+
+def test_a_log_that_changes_its_level_of_headings():
+    text = "## D1 Go\nYes.\n### D1.1 Why\nFast.\n## D2 C\nYes.\n## Older\n### D0 Perl\nYes."
+    assert [title for title, _, _ in decisions(text)] == ["D1 Go", "D2 C", "D0 Perl"]
+
+
+def test_other_files_in_a_folder_of_decisions_are_none():
+    backlog = read_folder({f"adr/{name}.md": "# A title\nWords." for name in ("0001-agents", "AGENTS", "CHANGELOG")})
+    assert [one.id for one in backlog.records if one.kind == "decision"] == ["adr/0001-agents.md"]
+
+
+def test_one_heading_with_an_id_does_not_hide_a_list():
+    text = "- 2024-01-05: Use Go\n- 2024-01-06: Use C\n## D2 in detail\nWords."
+    assert [title for title, _, _ in decisions(text)] == ["Use Go", "Use C"]

@@ -39,7 +39,54 @@ def test_a_title_goes_on_after_a_comma_and_ends_at_a_label():
 
 
 def test_a_table_of_tasks_is_not_silently_a_note():
-    assert "save the table as CSV" in read("| ID | Task |\n|-|-|\n| T001 | Pay |\n", "tasks.md").notices[0]
+    assert "the columns Task and Status" in read("| ID | Task |\n|-|-|\n| T001 | Pay |\n", "tasks.md").notices[0]
+
+
+def test_the_rows_of_a_table_are_tasks():
+    text = (
+        "## Cart\n| ID | Task | Status | Owner | Priority | depends_on |\n|-|-|-|-|-|-|\n"
+        "| T001 | Pay | ✅ Done | @ada | High | — |\n| T002 | Ship | [ ] | | | |\n"
+        "| T003 | Mail | | | | T002 |\n| T004 | Bill | Félkész | | | |\n"
+    )
+    backlog = read(text, "tasks.md")
+    assert [(task.title, task.status) for task in backlog.records] == [
+        ("Pay", "done"),
+        ("Ship", "todo"),
+        ("Mail", "todo"),
+        ("Bill", "backlog"),
+    ]
+    first = backlog.records[0]
+    assert (first.assignee, first.priority, first.tags) == ("ada", "high", ["section:cart"])
+    assert edges(backlog) == {("tasks.md:T003", "blocked_by", "tasks.md:T002")}
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "| Status | Description |\n|-|-|\n| Done | It is merged |",
+        "| Task | Status |\n|-|-|\n| T001-T005 | Done |\n| [A few words] | Open |",
+        "| Phase | Status |\n|-|-|\n| Setup | Done |",
+        "```\n| Task | Status |\n|-|-|\n| Pay | Done |\n```",
+    ],
+)
+def test_other_tables_hold_no_tasks(text):
+    assert [one.type for one in read(text, "tasks.md").records] == ["note"]
+
+
+def test_a_table_gives_headings_their_statuses_and_repeats_no_task():
+    text = "| # | Task | Status |\n|-|-|-|\n| T001 | Pay | done |\n| T002 | Ship | |\n\n## T001 Pay\n## T002 Ship\n"
+    tasks = [one for one in read(text, "tasks.md").records if one.type == "task"]
+    assert [(task.title, task.status) for task in tasks] == [("Pay", "done"), ("Ship", "todo")]
+
+
+def test_bullets_that_describe_a_heading_are_no_tasks():
+    text = (
+        "## Pay by card\n- **Why:** Cash is slow.\n- **Status:** Done\n"
+        "## Small things\n- **Fix:** the logo\n- **Priority:** ask about it\n- Add a map\n- Mail\n- Bill\n"
+    )
+    first, *others = read(text, "TODO.md").records
+    assert (first.title, first.status, len(others)) == ("Pay by card", "done", 5)
+    assert "Cash is slow" in first.text
 
 
 def test_a_trello_card_that_was_exported_alone():

@@ -6,7 +6,8 @@ These count as ADRs:
   `architecture-decision-records`, or in one that `.adr-dir` or `.log4brains.yml` names. A README, an index and a
   template stay plain notes.
 - A file with a status and a name such as `0007-use-sqlite.md` or `ADR-7-use-sqlite.md`.
-- A section of `DECISIONS.md` or `decision-log.md` with an id such as `D-7`, a number, a date or a line `Decision:`.
+- A section of `DECISIONS.md` or `decision-log.md` with an id such as `D-7`, a number, a date, or a line `Decision:`
+  or `Status:`. A heading above it such as Open questions or Rejected gives its status.
 - In such a file, a row of a table with a column `Decision`, a bullet with a date or an id, a bullet right under the
   heading `Decisions`, and what Roo Code's `decisionLog.md` has under each heading `Decision`.
 - A file whose `type` is `decision` or `adr`, and a decision in Backlog.md.
@@ -50,6 +51,7 @@ _NAME = re.compile(r"adr[-_ ]?\d+|0\d{2,4}[-_ ]", re.I)
 _NO_RECORD = re.compile(
     r"[\W\d_nx]*(?:(?:m?adr|decision)s?[\W\d_nx]*)?(?:readme(?:\.\w+)?|index|toc|template(?:-(?:bare|minimal))*)", re.I
 )
+_BESIDE_RECORDS = re.compile(r"changelog|contributing|agents|claude|summary|adrs|decisions|decisions?[-_]?log", re.I)
 _DATE = re.compile(r"\d{4}-\d\d-\d\d")
 _ANY_DATE = re.compile(
     r"\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.]\d{4}"
@@ -62,6 +64,7 @@ _THIS = r"(?:(?:note|warning|update|important)\W+)?(?:this \w+(?: record)? (?:is
 _LISTED = re.compile(rf"\W*{_THIS}(?:super[sc]edes|{_BY})[\s:|]*(?:\[|adr|(?:{PREFIX})[- ]?\d|0\d)", re.I)
 _IN_PART = re.compile(rf"\b(?:{IN_PART}|not|(?:may|will|to) be|sections?|points?|clauses?|items?)\b|§", re.I)
 _PARTLY = re.compile(rf"\W*(?:in part|{IN_PART})\b", re.I)
+_ONLY_FOR = re.compile(r"(?<!kept)(?<!retained) for (?!histor|reference|context)[^.,;]{1,100} only\b", re.I)
 _PART_OF_IT = re.compile(r"['’]s|[\s(]*(?:§|(?:only|sections?|points?|decision \d|regarding|for the)\b)", re.I)
 # What may stand before "superseded by" when the whole record is meant.
 _WHOLE = re.compile(
@@ -89,7 +92,7 @@ def is_folder(name: str) -> bool:
 
 def is_record(note: Document, folders: Iterable[str]) -> bool:
     """Whether it lies in a folder of ADRs, or has the status of one, and its name or its sections."""
-    if _NO_RECORD.fullmatch(note.path.stem):
+    if _NO_RECORD.fullmatch(note.path.stem) or _BESIDE_RECORDS.fullmatch(note.path.stem):
         return False
     if any(map(is_folder, (*folders, *note.path.parent.parts))):
         return True
@@ -216,12 +219,13 @@ def _standing(status: list[str]) -> str | None:
     for line in status:
         for clause in _CLAUSES.split(_LINK.sub("", line)):
             words = adr_words.words_of(clause)
-            standing = adr_words.standing(words)
+            standing = adr_words.standing(words) if words else adr_words.SIGNS.get(clause.strip()[:1])
             date = _DATE.search(clause) or _DATE.search(line)
             # "Accepted (proposed 2024-01-05)" tells of an earlier step.
             if steps and standing == "proposed" and ")" in clause:
                 continue
-            if _IN_PART.search(clause) and re.search(SUPERSEDED, clause, re.I):
+            is_in_part = _IN_PART.search(clause) or _ONLY_FOR.search(clause)
+            if is_in_part and re.search(SUPERSEDED, clause, re.I):
                 standing = "accepted"
             # After the status, "Proposed by Ann" is only prose.
             if standing and (not steps or len(words) == 1 or _DATE.search(clause)):
@@ -269,6 +273,6 @@ def _targets(text: str, *, is_older: bool) -> Iterator[list[str]]:
         else:
             return
         text = text[link.end() :]
-        if _PARTLY.match(text) or (is_older and _PART_OF_IT.match(text)):
+        if _PARTLY.match(text) or _ONLY_FOR.match(text) or (is_older and _PART_OF_IT.match(text)):
             return
         yield [name for name in names if name and "://" not in name]

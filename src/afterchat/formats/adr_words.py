@@ -10,7 +10,7 @@ STATUS = (
     r"(?:status|state|statut|état|estado|estatus|stato|stav|статус|ステータス|状態|状态|狀態|상태)"
 )
 DATE = (
-    r"(?:(?:decision|creation) date|date(?: of decision| decided| accepted| created)?|decided(?: on)?"
+    r"(?:(?:decision|creation) date|date(?: of decision| decided| accepted| created)?|(?:decided|recorded)(?: on)?"
     r"|created(?: on| at)?|datum|fecha|data|дата(?: решения)?|日付|決定日|日期|날짜|일자)"
 )
 CONTEXT = r"context[eo]?|kontext|considered|options|alternatives|контекст|コンテキスト|背景|배경"
@@ -52,6 +52,7 @@ _UNSPACED = {
     "proposed": "提案|提议|草案|検討中|未承認|未完成|承認待ち|제안",
     "accepted": "承認|採用|採択|接受|完成|采纳|通过|批准|승인|채택|수락",
 }
+SIGNS = {"✅": "accepted", "❌": "rejected", "⏳": "proposed", "🟡": "proposed"}
 _WORD = re.compile(r"[^\W\d_]+")
 
 

@@ -1,8 +1,10 @@
 """A task that is a heading, such as `### T003 [P] Pay by card`. It has no box, so its words say whether it is done."""
 
 import re
+from collections import defaultdict
 
 from afterchat.formats import columns, words
+from afterchat.formats.outline import Item
 
 _ID = re.compile(r"\[?T\d{3}[\w.]*\]?")
 _TICKS = "✅✔✓"
@@ -12,6 +14,26 @@ _LAST_LABEL = re.compile(
 )
 _FLAG = re.compile(r"\[(?:P|US-?\d+\w?)\]")
 _STATUS_LINE = re.compile(r"^(?:[-*] )?\**status\**:\**[ \t]*(\S.*)", re.I | re.M)
+_LABELLED = re.compile(r"\*\*([^*:]{1,30})(?::\*\*|\*\*:)")
+_FIELDS = {"status", "priority", "problem", "why", "where", "context", "description", "effort", "files", "raised"}
+
+
+def described_in(items: list[Item]) -> set[str]:
+    """Find the headings whose bullets describe one task, as "**Why:** …" does, in a list that has no boxes."""
+    if any(item.mark is not None for item in items):
+        return set()
+    labels = defaultdict(list)
+    for item in items:
+        if item.sections and not item.parent:
+            label = _LABELLED.match(item.words)
+            labels[item.sections].append(label[1].lower() if label else "")
+    return {sections[-1] for sections, own in labels.items() if _are_fields(own) and not columns.status(sections[-1])}
+
+
+def _are_fields(labels: list[str]) -> bool:
+    given = [label for label in labels if label]
+    is_each_once = len(set(given)) == len(given)
+    return bool(_FIELDS.intersection(given)) and is_each_once and 2 * len(given) >= len(labels)
 
 
 def without_status(heading: str) -> tuple[str, str | None]:

@@ -48,13 +48,16 @@ class ListedTask(Draft):
         self.sections: list[str] = []
         self.flags: list[str] = []
         words, below = (item.words, below) if item.indent < 0 else _unwrapped(item.words, below)
-        self.given = {"mark": item.mark, "words": words, "below": below}
+        below = "\n".join(item.details) or below
+        self.given = {"mark": item.mark, "words": words, "below": below, **item.fields}
         self.is_struck = bool(_STRUCK.match(words.lstrip("*")))
         words = plain(self.text(words))
-        # What a heading, which has no box, says of its status.
+        # What a heading or a table's row, which has no box, says of its status.
         self.stated: str | None = None
         if item.indent < 0:
-            words = self._read_heading(words, below)
+            words, self.stated = heading_tasks.without_status(words)
+            self._read_status(heading_tasks.status_line(below))
+        self._read_status(item.fields.get("status", ""))
         self.words = self._without_metadata(words)
         key = _KEY.match(self.words)
         # The list's own name for it: T002, or 2.1.
@@ -75,15 +78,13 @@ class ListedTask(Draft):
     def is_open(self) -> bool:
         return self.fields["status"] not in CLOSED_STATUSES
 
-    def _read_heading(self, words: str, below: str) -> str:
-        words, self.stated = heading_tasks.without_status(words)
-        line = heading_tasks.status_line(below)
-        if line and not self.stated:
-            self.stated = heading_tasks.status_in(line)
-            if not self.stated and self.item.mark == " ":
-                self.stated = "backlog"
-                self.adjust(f"its status {quoted(line)} is unknown; it is backlog")
-        return words
+    def _read_status(self, said: str) -> None:
+        if self.stated or not said:
+            return
+        self.stated = heading_tasks.status_in(said)
+        if not self.stated and self.item.mark in (" ", None):
+            self.stated = "backlog"
+            self.adjust(f"its status {quoted(said)} is unknown; it is backlog")
 
     def place_in(self, sections: list[str]) -> None:
         """Take what the sections around it say. The innermost counts first."""
@@ -91,7 +92,8 @@ class ListedTask(Draft):
         topics = [name for name in sections if not (columns.status(name) or _PRIORITY_ALONE.fullmatch(name))]
         self.tags += [columns.tag("section", name) for name in topics[:1]]
         self.keep("section", " > ".join(sections))
-        self.keep("priority", next(filter(None, map(columns.priority, reversed(sections))), ""))
+        priority = next(filter(None, map(columns.priority, reversed(sections))), "")
+        self.keep("priority", self.item.fields.get("priority", priority))
         self.set_priority("priority")
         self.fields["status"] = self._status(next(filter(None, map(_column, reversed(sections))), None))
         if self.fields["status"] == "dropped":
@@ -150,7 +152,7 @@ class ListedTask(Draft):
             else:
                 self.keep("noted", token)
             words = before
-        self.keep("assignee", people)
+        self.keep("assignee", people or self.item.fields.get("assignee", "").lstrip("@"))
         self.set_assignee("assignee")
         self.set_start("startdate")
         return words

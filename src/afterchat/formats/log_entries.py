@@ -1,7 +1,6 @@
 """What the readers of a decision log share: its lines, and one decision found in them."""
 
 import re
-from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -17,14 +16,18 @@ REASONS = (
     r"rationale|reason(?:s|ing)?|why|(?:implementation|implications?)(?:\W+details)?(?: \(\w+\))?|details|impact"
     r"|обоснование|детали реализации|理由|实现细节"
 )
-# A sentence that says only that the entry no longer holds.
-REPLACED = re.compile(
-    r"(?:^[-\s]*|[.;—–→] |~~ |\()[*_]*(?:(?:now |later )?(super[sc]eded(?: by [^.;()*]+|(?=[*_]*(?:[.,)]|$| on | \d))))"
-    r"|since (replaced|reversed|reverted|super[sc]eded)(?=[.,)]| by ))",
-    re.I,
+NUMBER = re.compile(r"(\d{1,3})[.)] ")
+PLACEHOLDER = re.compile(r"\W*|\[[^\[\]]*\]|<[^<>]*>|\{.*\}")
+DECISIONS_HEADING = re.compile(
+    r"[\W\d]*(?:\w+ ){0,2}(?:d[eé]cisions(?: log)?|decision log|decisiones|decisões|entscheidungen|решения)\W*", re.I
 )
-_NO_DECISIONS = re.compile(
-    rf"[\W\d]*(?:{adr_words.CONTEXT}|(?:\w+ )?(?:template|examples?|format|options|alternatives)(?: considered)?)\W*",
+_MONTH = r"(?:Jan|Feb|Mar|Apr|May|Jun|Jul|Aug|Sep|Oct|Nov|Dec)[a-z]{0,6}"
+_SPELLED_DATE = re.compile(rf"\b(?:{_MONTH} \d\d?,?|\d\d? {_MONTH}) 20\d\d\b")
+_ASIDE = re.compile(
+    rf"(?:{adr_words.CONTEXT})|(?:\w+ )?(?:template|examples?|format|options|alternatives)(?: considered)?"
+    r"|purpose|overview|introduction|how to (?:use|read|add)\b.*|legend|glossary|references|links|see also"
+    r"|(?:open )?action items|actions|attendees|participants|agenda|(?:revision|version|document|change) history"
+    r"|change ?log|revisions|next steps|follow.?ups?|to.?dos?",
     re.I,
 )
 _COMMENT = re.compile(r"<!--.{0,2000}?-->", re.S)
@@ -35,10 +38,8 @@ class Line(NamedTuple):
     text: str
     # The headings that it is under, the nearest first.
     above: list[str]
-
-    @property
-    def may_decide(self) -> bool:
-        return not any(map(_NO_DECISIONS.fullmatch, self.above[:1]))
+    # False under a heading such as Template or Action items.
+    may_decide: bool
 
 
 @dataclass(eq=False)
@@ -57,22 +58,23 @@ def lines_of(text: str) -> list[Line]:
     lines = []
     headings: list[tuple[int, str]] = []
     above: list[str] = []
+    may_decide = True
     for whole, is_code in prose.marked(text):
         shown = "" if is_code else whole[:LINE_CHARS].replace("\xa0", " ").rstrip()
         if heading := HEADING.match(shown):
             level = len(heading[1])
             headings = [*(one for one in headings if one[0] < level), (level, heading[2])]
             above = [name for _, name in reversed(headings)]
-        lines.append(Line(shown, above))
+            may_decide = not is_aside(heading[2])
+        lines.append(Line(shown, above, may_decide))
     return lines
 
 
 def date_in(text: str) -> str:
-    found = DATE.search(text)
+    found = DATE.search(text) or _SPELLED_DATE.search(text)
     return found[0] if found else ""
 
 
-def replaced_in(texts: Iterable[str]) -> str:
-    """Find the status in a sentence such as "Superseded by D-7"."""
-    found = next(filter(None, map(REPLACED.search, texts)), None)
-    return found[1] or found[2] if found else ""
+def is_aside(heading: str) -> bool:
+    """Whether what stands under this heading is something other than decisions."""
+    return bool(_ASIDE.fullmatch(" ".join(adr_words.words_of(heading))))

@@ -2,11 +2,12 @@
 
 import re
 import textwrap
+from functools import lru_cache
 from itertools import groupby
 
-from afterchat.formats import adr_words
+from afterchat.formats import adr_words, log_status
 from afterchat.formats.list_items import shortened
-from afterchat.formats.log_entries import DATE, HEADING, KEY, REASONS, REPLACED, Line, LogEntry, date_in, replaced_in
+from afterchat.formats.log_entries import DATE, DECISIONS_HEADING, HEADING, KEY, REASONS, Line, LogEntry, date_in
 
 _BULLET = re.compile(r" ?(?:[-*+]|\d{1,3}[.)])\s+(?=\S)")
 _RULE = re.compile(r"(?:[-*_] *){3,}")
@@ -25,7 +26,6 @@ _DECISION_HEADING = re.compile(rf"\W*(?:{adr_words.DECISION})(?: \(\w+\))?\W*", 
 _PART_HEADING = re.compile(
     rf"\W*(?:{REASONS}|{adr_words.STATUS}|{adr_words.DATE}|consequences|alternatives.*)\W*", re.I
 )
-_LIST_HEADING = re.compile(r"\W*(?:\w+ ){0,2}(?:decisions(?: log)?|decision log)\W*", re.I)
 _ABOUT_THE_LOG = re.compile(r"change ?log|revision|\bupdates?\b|follow.?up|next steps|to.?do|contents", re.I)
 _SENTENCE_END = re.compile(r"(?<!\be\.g)(?<!\bi\.e)(?<!\bvs)\.(?=[*_~]* +[*_(]*[A-ZА-Я]|$)|。")
 _BOLD = re.compile(r"\*\*([^*]{12,})(?<!:)\*\*(?!:)")
@@ -81,16 +81,21 @@ def in_lists(lines: list[Line], source: list[str], taken: set[int]) -> list[LogE
 
 
 def _may_list_decisions(line: Line) -> bool:
-    nearest = "".join(line.above[:1])
-    explains = _BULLET.match(line.text) and _PART_HEADING.fullmatch(nearest)
-    return line.may_decide and not explains and not _ABOUT_THE_LOG.search(nearest)
+    return line.may_decide and _may_head_list("".join(line.above[:1]), is_bullet=bool(_BULLET.match(line.text)))
+
+
+# Every line under a heading asks.
+@lru_cache(maxsize=4)
+def _may_head_list(heading: str, *, is_bullet: bool) -> bool:
+    explains = is_bullet and _PART_HEADING.fullmatch(heading)
+    return not explains and not _ABOUT_THE_LOG.search(heading)
 
 
 def _opens_entry(lines: list[Line], number: int) -> bool:
     text = lines[number].text
     bullet = _BULLET.match(text)
     words = text[bullet.end() :] if bullet else text
-    if not words.strip() or words.startswith((" ", "\t", "#", "|", ">")) or "Log of updates made" in words:
+    if not words.strip() or words.startswith((" ", "\t", "#", "|", ">", "[ ]")) or "Log of updates made" in words:
         return False
     if dated := _DATED.match(words):
         return bool(re.search(r"\w", words[dated.end() :]))
@@ -115,7 +120,7 @@ def _is_bare_list(lines: list[Line], bullets: list[int]) -> bool:
     before = next((lines[number].text for number in range(bullets[0] - 1, -1, -1) if lines[number].text), "")
     heading = HEADING.match(before)
     has_others = any(_FIELD.match(lines[one].text) or re.search(r"\[.\]|\]\(", lines[one].text) for one in bullets)
-    return bool(heading and _LIST_HEADING.fullmatch(heading[2]) and len(bullets) > 1 and not has_others)
+    return bool(heading and DECISIONS_HEADING.fullmatch(heading[2]) and len(bullets) > 1 and not has_others)
 
 
 def _end(lines: list[Line], start: int, ends: set[int]) -> int:
@@ -149,7 +154,10 @@ def _entry(lines: list[Line], source: list[str], start: int, end: int) -> LogEnt
     if not status and adr_words.standing(adr_words.words_of(label)):
         status = label.strip(" ()")
     if not status and _BULLET.match(lines[start].text):
-        status = replaced_in(line.text for line in lines[start + 1 : end])
+        # In the middle of an inner bullet, it is said of something else.
+        remarks = [line.text for line in lines[start + 1 : end]]
+        remarks = [one for one in remarks if log_status.REPLACED.match(one) or not _BULLET.match(one.lstrip())]
+        status = log_status.replaced_in(remarks)
     first = _BULLET.sub("", source[start], count=1) if _BULLET.match(source[start]) else source[start]
     below = textwrap.dedent("\n".join(source[start + 1 : end]))
     return LogEntry(start, end, _title(words), f"{first}\n{below}".strip(), lines[start].above, date, status)
@@ -167,12 +175,13 @@ def _first_paragraph(lines: list[Line]) -> str:
 
 
 def _without_status(words: str) -> tuple[str, str]:
-    if closing := REPLACED.search(words):
-        return replaced_in([words]), words[: closing.start()].rstrip("*_ ") or words
+    if closing := log_status.REPLACED.search(words):
+        return log_status.replaced_in([words]), words[: closing.start()].rstrip("*_ ") or words
     # Further on, "Rejected:" names the other options.
     if opening := _OPENING_STATUS.match(words):
         return opening[1], words[opening.end() :]
-    return ("superseded" if words.startswith("~~") else ""), words
+    is_struck = words.startswith("~~") and log_status.is_struck(words)
+    return ("superseded" if is_struck else ""), words
 
 
 def _title(words: str) -> str:

@@ -1,18 +1,15 @@
 """The decisions in the rows of a log's tables."""
 
 import re
-from itertools import groupby
 from typing import NamedTuple
 
-from afterchat.formats import adr_words, words
+from afterchat.formats import adr_words, log_status, tables, words
 from afterchat.formats.list_items import shortened
-from afterchat.formats.log_entries import REASONS, Line, LogEntry, date_in, replaced_in
+from afterchat.formats.log_entries import PLACEHOLDER, REASONS, Line, LogEntry, date_in
 
-_RULE = re.compile(r"[-:|\s]*-[-:|\s]*")
-_BORDER = re.compile(r"(?<!\\)\|")
 _LINK = re.compile(r"\[([^\[\]]*)\]\(([^()]*)\)")
 _FILE = re.compile(r"\]\((?!\w+://)[^()#]+\.(?:md|rst|adoc)\b")
-_PLACEHOLDER = re.compile(r"\W*|\[[^\[\]]*\]|<[^<>]*>")
+_NO_DATE = re.compile(r"YYYY|^\W*[Dd]ate\b\D*$")
 _COLUMNS = {
     "id": rf"#|№|no\.?|nr\.?|number|adr(?: ?#)?|(?:(?:{adr_words.PREFIX}|record) )?id|(?:{adr_words.DECISION}) #",
     "date": rf"{adr_words.DATE}|when",
@@ -32,15 +29,13 @@ class Row(NamedTuple):
 
 def rows(lines: list[Line], source: list[str]) -> list[Row]:
     found = []
-    for has_cells, group in groupby(range(len(lines)), lambda number: "|" in lines[number].text):
-        numbers = list(group)
-        if has_cells and len(numbers) > 2 and _RULE.fullmatch(lines[numbers[1]].text):
-            found += _table(numbers, lines[numbers[0]], source)
+    for numbers in tables.found_in([line.text for line in lines]):
+        found += _table(numbers, lines[numbers[0]], source)
     return found
 
 
 def _table(numbers: list[int], header: Line, source: list[str]) -> list[Row]:
-    names = [name.strip("*_` ") for name in _cells(header.text)]
+    names = tables.column_names(header.text)
     places: dict[str, int] = {}
     for field, pattern in _COLUMNS.items():
         for place, name in enumerate(names):
@@ -50,7 +45,7 @@ def _table(numbers: list[int], header: Line, source: list[str]) -> list[Row]:
     has_titles = has_titles or places.keys() >= {"topic", "id", "status"}
     if not (header.may_decide and has_titles and len(places) > 1):
         return []
-    found = (_row(number, _cells(source[number]), names, places, header.above) for number in numbers[2:])
+    found = (_row(number, tables.cells(source[number]), names, places, header.above) for number in numbers[2:])
     return [row for row in found if row]
 
 
@@ -63,8 +58,9 @@ def _row(number: int, cells: list[str], names: list[str], places: dict[str, int]
     parts = [given.get(field, "") for field in ("topic", "decision", "choice")]
     if any(_LINK.fullmatch(part) and _FILE.search(part) for part in parts):
         return None
-    title = ": ".join(_LINK.sub(r"\1", part) for part in parts if not _PLACEHOLDER.fullmatch(part))
-    if not title or "YYYY" in given.get("date", ""):
+    title = ": ".join(_LINK.sub(r"\1", part) for part in parts if not PLACEHOLDER.fullmatch(part))
+    # A template's row says what belongs in each cell.
+    if not title or _NO_DATE.search(given.get("date", "")):
         return None
     own_id = _LINK.sub(r"\1", given.get("id", "")).strip("*`~#. ")
     is_struck = any(part.startswith("~~") and part.endswith("~~") for part in parts)
@@ -75,12 +71,7 @@ def _row(number: int, cells: list[str], names: list[str], places: dict[str, int]
     filled = [(name, cell) for name, cell in zip(labels, cells, strict=False) if cell and not words.is_nothing(cell)]
     text = "\n".join(f"- {name}: {cell}" if name else f"- {cell}" for name, cell in filled)
     status = given.get("status", "").replace("*", "").replace("`", "")
-    status = status or replaced_in(cells)
+    status = status or log_status.replaced_in(cells)
     if is_struck and adr_words.standing(adr_words.words_of(status)) in (None, "accepted"):
         status = "superseded"
     return Row(own_id, LogEntry(number, number + 1, heading, text, above, date_in(given.get("date", "")), status))
-
-
-def _cells(line: str) -> list[str]:
-    inner = line.strip().removeprefix("|").removesuffix("|")
-    return [cell.strip().replace("\\|", "|") for cell in _BORDER.split(inner)]

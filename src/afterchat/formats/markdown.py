@@ -63,7 +63,7 @@ def read(documents: list[Document], options: Options) -> Backlog:
         else:
             notes.append(document)
     backlog.notices += [
-        f"{note.file} has its tasks in a table, so it is kept as a note. To import them, save the table as CSV."
+        f"{note.file} is kept as a note. To import the tasks in its table, give that the columns Task and Status."
         for note in notes
         if list_names.is_task_list(note.path) and _ROW_OF_A_TASK.search(note.body)
     ]

@@ -5,6 +5,7 @@ People indent freely and leave out bullets, so this goes by lines, where a Commo
 
 import re
 import textwrap
+from collections.abc import Container
 from dataclasses import dataclass, field
 
 from afterchat.text import prose
@@ -35,6 +36,9 @@ class Item:
     run: int
     # The numbers of the lines that it holds, apart from those of the items in it.
     below: list[int] = field(default_factory=list)
+    # What a table says of it: its status, priority and assignee, and a line for each other cell.
+    fields: dict[str, str] = field(default_factory=dict)
+    details: list[str] = field(default_factory=list)
 
     def ancestors(self) -> list["Item"]:
         """List the items that hold it, the nearest first."""
@@ -42,8 +46,12 @@ class Item:
 
 
 class Outline:
-    def __init__(self, text: str) -> None:
+    def __init__(self, text: str, task_headings: Container[str] = ()) -> None:
         self.lines = text.split("\n")
+        # The lines outside all items, with the others left empty, and the sections that they are in.
+        self.prose = [""] * len(self.lines)
+        self.sections_at: dict[int, tuple[str, ...]] = {}
+        self._task_headings = task_headings
         self.items: list[Item] = []
         self.title = ""
         self._headings: list[tuple[int, str]] = []
@@ -77,7 +85,7 @@ class Outline:
             self._close(0)
             return
         bullet = _BULLET.match(words)
-        mark, rest = _boxed(words[bullet.end() :] if bullet else words)
+        mark, rest = boxed(words[bullet.end() :] if bullet else words)
         if bullet or (mark is not None and words[0] in "[☐☑☒"):
             self._close(_indent(line))
             self._item(number, _indent(line), mark, rest)
@@ -97,6 +105,8 @@ class Outline:
             self._open[-1].below.append(number)
             return
         self._run += 1
+        self.prose[number] = line
+        self.sections_at[number] = self._sections()
         if label:
             self._label = label[1] or label[2]
 
@@ -105,11 +115,13 @@ class Outline:
         self._run += 1
         self._label = ""
         self._headings = [one for one in self._headings if one[0] < level]
-        mark, rest = _boxed(words.removeprefix("- "))
+        mark, rest = boxed(words.removeprefix("- "))
         if _NUMBERED_TASK.match(rest) and not re.match(r"\W*T\d+\s*[-–,]\s*T?\d", rest):
             self._item(number, level - 7, mark or " ", rest)
         elif mark is not None and words.removeprefix("- ").startswith("["):
             self._item(number, level - 7, mark, rest)
+        elif words in self._task_headings:
+            self._item(number, level - 7, None, words)
         elif self._open:
             self._open[-1].below.append(number)
         elif level == 1 and not (self.title or self.items or self._headings):
@@ -119,10 +131,12 @@ class Outline:
 
     def _item(self, number: int, indent: int, mark: str | None, words: str) -> None:
         del self._open[_MOST_DEPTH:]
-        sections = tuple(filter(None, [*(name for _, name in self._headings), self._label]))
-        item = Item(number, indent, mark, words, sections, self._open[-1] if self._open else None, self._run)
+        item = Item(number, indent, mark, words, self._sections(), self._open[-1] if self._open else None, self._run)
         self.items.append(item)
         self._open.append(item)
+
+    def _sections(self) -> tuple[str, ...]:
+        return tuple(filter(None, [*(name for _, name in self._headings), self._label]))
 
     def _close(self, indent: int) -> None:
         # One space more is a slip of the hand.
@@ -134,7 +148,7 @@ def _indent(line: str) -> int:
     return len(line) - len(line.lstrip())
 
 
-def _boxed(words: str) -> tuple[str | None, str]:
+def boxed(words: str) -> tuple[str | None, str]:
     if box := _BOX.match(words) or _SIGN.match(words):
         return box[1].strip(" \ufe0f").lower() or " ", words[box.end() :]
     return None, words

@@ -8,6 +8,8 @@ bullet does, unless the file is mostly prose. The rest of the file becomes one n
 | `[ ]`, `[x]`, `[-]` | `todo`, `done`, `dropped` |
 | `[/]`, `[~]` | `doing` |
 | Another mark | `backlog`. The file's own legend overrides the meaning of any mark |
+| With no checkboxes, a row of a table with the columns `Task` and `Status` | A task |
+| In a TODO file, a heading above bullets such as `**Why:**` and `**Status:**` | One task |
 | An indented checkbox | A subtask |
 | Other text under an item | The context |
 | A section such as In progress, Done, Later, Blocked or High priority | The status or priority |
@@ -35,7 +37,7 @@ from collections import Counter, defaultdict
 from itertools import groupby
 
 from afterchat.domain import limits
-from afterchat.formats import columns, front_matter, list_names, list_order
+from afterchat.formats import columns, front_matter, heading_tasks, list_names, list_order, table_tasks, tables
 from afterchat.formats.assembly import assemble, by_id, too_many
 from afterchat.formats.backlog import Backlog
 from afterchat.formats.draft import Draft, folded, kind_named, mark_of
@@ -68,10 +70,7 @@ def read(text: str, name: str, options: Options) -> Backlog | None:
     if _is_one_record(page) or (_ORG_MODE.search(text) and "[ ]" not in text):
         return None
     # Empty lines in place of the front matter keep the lines' numbers.
-    outline = Outline("\n" * page.offset + page.body)
-    if len(outline.items) > limits.IMPORT_RECORDS:
-        raise too_many()
-    items = _tasks_among(outline.items, takes_bullets=list_names.is_todo(name))
+    outline, items = _outline("\n" * page.offset + page.body, is_todo=list_names.is_todo(name))
     place = list_names.place(name, options)
     if list_names.is_todo(name) and page.body.strip() and not _has_prose(page.body):
         # Its last task may have been removed. The note is what tells an import that this is the same list.
@@ -82,6 +81,7 @@ def read(text: str, name: str, options: Options) -> Backlog | None:
     lines = _lines_by_task(outline, items)
     taken = {number for item, numbers in lines.items() for number in (item.line, *numbers)}
     rest = outline.text([number for number in range(len(outline.lines)) if number not in taken])
+    rest = tables.without_empty(rest).strip("\n")
     if _is_an_essay(items, outline.text(list(taken)), rest):
         return None
     legend = legend_in(rest)
@@ -93,10 +93,11 @@ def read(text: str, name: str, options: Options) -> Backlog | None:
     _close_ticked_headings(listed)
     is_spec_kit = _is_spec_kit(listed, name)
     _set_ids(listed, place, options, has_ids=is_spec_kit)
-    list_order.link(listed, rest, is_in_order=is_spec_kit)
+    is_table = all(item.fields and item.indent == 0 for item in items)
+    list_order.link(listed, rest, is_in_order=is_spec_kit and not is_table)
 
     backlog = Backlog("spec-kit" if is_spec_kit else "todo", place=place)
-    if all(item.mark is None for item in items):
+    if any(item.indent >= 0 for item in items) and all(item.mark is None for item in items):
         backlog.notices.append(f"{place} has no boxes, so its outer bullets became tasks.")
     if is_spec_kit and options.folders and not options.is_top_folder:
         for task in listed:
@@ -105,6 +106,19 @@ def read(text: str, name: str, options: Options) -> Backlog | None:
     if page.fields or _has_prose(rest):
         drafts.append(_note(page, rest, outline.title, place, options))
     return assemble(backlog, "the list", drafts, options, by_id)
+
+
+def _outline(text: str, *, is_todo: bool) -> tuple[Outline, list[Item]]:
+    """Give the outline, and those of its items and its tables' rows that are tasks."""
+    outline = Outline(text)
+    if len(outline.items) > limits.IMPORT_RECORDS:
+        raise too_many()
+    if is_todo and (headings := heading_tasks.described_in(outline.items)):
+        outline = Outline(text, headings)
+    items = table_tasks.join(_tasks_among(outline.items, takes_bullets=is_todo), outline)
+    if len(items) > limits.IMPORT_RECORDS:
+        raise too_many()
+    return outline, [item for item in items if not _is_example(item)]
 
 
 def _has_prose(text: str) -> bool:
