@@ -16,6 +16,8 @@ def read(text):
         "## Storage\n### D-001 Use Redis\nIt is fast.\n### D-002 Use SQLite\n**Supersedes:** D-001",
         "**D-001 — Use Redis.** It is fast. *(Superseded by D-002.)*\n\n**D-002 — Use SQLite.** It is one file.",
         "**D-001 Use Redis** (superseded by D-002 on 2024-05-01). Fast.\n\n**D-002 Use SQLite** It is one file.",
+        "## D-001 · Redis · accepted\nFast.\n## D-002 · SQLite · accepted · supersedes D-001\nSmall.",
+        "## D-001 Redis — ✅\nStatus: Superseded by D-002\n## D-002 SQLite — ✅\nSmall.",
         "- D-001: Use Redis. Superseded by D-002.\n- D-002: Use SQLite.",
         "- **D-001** (2024-01-05) Use Redis\n- **D-002** (2024-02-06) Use SQLite. Supersedes D-001.",
         "- D-001: Use Redis\n  - Status: superseded by D-002\n- D-002: Use SQLite",
@@ -166,6 +168,7 @@ def test_a_heading_gives_its_status_to_a_table(heading, standing):
 @pytest.mark.parametrize(
     ("text", "expected"),
     [
+        ("## D1 · Go · proposed: ask the team\nFast.", [("D1 · Go", "proposed", None)]),
         ("## ADR-1: Use Go\nFast.", [("ADR-1: Use Go", "accepted", None)]),
         ("## D1 Go — ❌\nNo.\n## D2 C — ✅\nYes.", [("D1 Go", "rejected", None), ("D2 C", "accepted", None)]),
         (

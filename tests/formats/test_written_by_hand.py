@@ -73,6 +73,11 @@ def test_other_tables_hold_no_tasks(text):
     assert [one.type for one in read(text, "tasks.md").records] == ["note"]
 
 
+def test_a_row_waits_for_another_by_its_number():
+    text = "| # | Task | Status | Depends on |\n|-|-|-|-|\n| 1 | Pay | Open | |\n| 2 | Ship | Open | Task 1 |"
+    assert edges(read(text, "TODO.md")) == {("TODO.md:ship", "blocked_by", "TODO.md:pay")}
+
+
 def test_a_table_gives_headings_their_statuses_and_repeats_no_task():
     text = "| # | Task | Status |\n|-|-|-|\n| T001 | Pay | done |\n| T002 | Ship | |\n\n## T001 Pay\n## T002 Ship\n"
     tasks = [one for one in read(text, "tasks.md").records if one.type == "task"]

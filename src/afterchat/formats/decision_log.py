@@ -14,7 +14,7 @@ from afterchat.formats.log_entries import DATE, KEY, NUMBER, Line, LogEntry, dat
 
 _NAME = re.compile(r"adrs?|(?:(?:architecture|design)[-_])?decisions|decisions?[-_]?log", re.I)
 _SUPERSEDES = re.compile(
-    rf"(?:[.;] |\()[*_]*supersedes:?[*_]* ((?:{adr_words.PREFIX})[- ]?\d+)[*_]*(?:[.;)]|$)", re.I | re.M
+    rf"(?:[.;·—] |\()[*_]*supersedes:?[*_]* ((?:{adr_words.PREFIX})[- ]?\d+)[*_]*(?:[.;)]|$)", re.I | re.M
 )
 
 
@@ -117,7 +117,7 @@ def _decision(log: Document, entry: LogEntry, names: Counter[str]) -> Document:
         "status": status or entry.status or _status_of_group(entry),
         "date": entry.date or date_in("".join(entry.above[:1])),
     }
-    if older := _SUPERSEDES.search(text):
+    if older := _SUPERSEDES.search(heading) or _SUPERSEDES.search(text):
         given["supersedes"] = older[1]
     for label, value in given.items():
         decision.keep(label, value)

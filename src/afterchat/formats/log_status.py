@@ -13,8 +13,10 @@ REPLACED = re.compile(
     r"|since (replaced|reversed|reverted|super[sc]eded)(?=[.,)]| by ))",
     re.I,
 )
-_LABEL = re.compile(r"[(\[]([^()\[\]]+)[)\]]|\s[—–-] ((?:super[sc]eded|deprecated|rejected)\b[^—–()]*)$", re.I)
+_LABEL = re.compile(r"[(\[]([^()\[\]]+)[)\]]|\s[—–·-] ((?:super[sc]eded|deprecated|rejected)\b[^—–()]*)$", re.I)
 _SUPERSEDED = re.compile(r"super[sc]eded(?! (?!by\b|on\b|in\b|see\b)[a-z])", re.I)
+# A field of a heading such as "D-7 · Use Go · 2024-01-05 · proposed: ask the team".
+_FIELD = re.compile(r" [·|] (\w+)(?::[^·|]*)?(?= [·|] |$)")
 _SIGN = re.compile(rf"\s[—–-] ([{''.join(adr_words.SIGNS)}])\ufe0f?(?= \(|$)")
 _STRUCK = re.compile(r"~~([^~]+)~~")
 _BRACKETS = re.compile(r"\([^()]*\)")
@@ -43,12 +45,20 @@ def off_title(title: str) -> tuple[str, str]:
         is_apart = not _has_words(before) or not re.match(r"\s*\w", after)
         if (is_status and is_apart) or _SUPERSEDED.match(said):
             return before + after, said
+    for field in _FIELD.finditer(title):
+        if _has_words(title[: field.start()]) and adr_words.standing([field[1].lower()]):
+            return title[: field.start()] + title[field.end() :], _unless_accepted(field[1])
     if sign := _SIGN.search(title):
-        return title[: sign.start()] + title[sign.end() :], adr_words.SIGNS[sign[1]]
+        return title[: sign.start()] + title[sign.end() :], _unless_accepted(adr_words.SIGNS[sign[1]])
     if is_struck(title):
         return title, "superseded"
     # What is struck out of a title that holds would read as a part of it.
     return _STRUCK.sub("", title), ""
+
+
+def _unless_accepted(status: str) -> str:
+    """A heading keeps its "accepted" when a line below it comes to say that the decision is superseded."""
+    return "" if adr_words.standing([status.lower()]) == "accepted" else status
 
 
 def is_struck(title: str) -> bool:

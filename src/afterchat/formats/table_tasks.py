@@ -10,6 +10,7 @@ _TITLES = ("task", "title", "taskname", "todo", "item")
 _KEY = re.compile(r"T-?\d{2,4}[a-z]?(?:\.\d+)*\b")
 # One task's id, or a range of them, as in a summary of progress.
 _ONLY_IDS = re.compile(r"(?:T?\d|[\s,.–—-])*")
+_NUMBER = re.compile(r"(?:task )?(\d{1,3}(?:\.\d{1,3})*)", re.I)
 _FIELDS = ("status", "priority", "assignee")
 
 
@@ -71,7 +72,10 @@ def _with_cells(row: Item, cells: list[tuple[str, str]]) -> Item:
         meaning = _meaning(name)
         if not cell or words.is_nothing(cell):
             continue
-        if place == 0 and _KEY.fullmatch(plain(cell)):
+        number = _NUMBER.fullmatch(cell) if place == 0 and meaning == "id" else None
+        if number:
+            row.words = f"{number[1]}. {row.words}"
+        elif place == 0 and _KEY.fullmatch(plain(cell)):
             row.words = f"{plain(cell)} {row.words}"
         elif meaning in _FIELDS and not row.fields.get(meaning):
             row.fields[meaning] = plain(cell).strip("`")
