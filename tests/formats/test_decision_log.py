@@ -198,3 +198,17 @@ def test_other_files_in_a_folder_of_decisions_are_none():
 def test_one_heading_with_an_id_does_not_hide_a_list():
     text = "- 2024-01-05: Use Go\n- 2024-01-06: Use C\n## D2 in detail\nWords."
     assert [title for title, _, _ in decisions(text)] == ["Use Go", "Use C"]
+
+
+def test_a_row_that_lists_a_file_without_a_link_is_no_second_record():
+    rows = "| 0001 | Use Redis for carts | Accepted |\n| 0002 | Charge in cents | Accepted |"
+    backlog = read_folder(
+        {
+            "adr/decisions.md": f"# Decisions\n\n| ID | Decision | Status |\n|--|--|--|\n{rows}",
+            "adr/0001-use-redis.md": "# 1. Use Redis\n\n## Status\n\nAccepted",
+            "rfc/0002-dark-mode.md": "# Dark mode\n\nSome day.",
+        }
+    )
+    decisions = [one.title for one in backlog.records if one.kind == "decision"]
+    assert [title for title in decisions if "Redis" in title] == ["1. Use Redis"]
+    assert "0002. Charge in cents" in decisions

@@ -263,3 +263,16 @@ def test_mondays_groups_and_subitems():
         ("Print", "todo", None, ["section:later"]),
     ]
     assert edges_by_title(backlog) == {("Form", "parent", "Pay")}
+
+
+def test_a_teams_own_status_column_beside_the_boxes_says_what_an_empty_box_does_not():
+    backlog = read(
+        "name,completed,Status (Global)\n"
+        "Pay,false,Backlog\nShip,false,In Progress\nPack,true,In Progress\nMail,false,\nSign,false,Done\nGo,true,Zz\n"
+    )
+    assert statuses(backlog) == ["backlog", "doing", "done", "todo", "backlog", "done"]
+    assert "The status was read from the column 'Status (Global)'" in " ".join(backlog.notices)
+
+
+def test_a_column_about_something_else_leaves_the_status_to_the_boxes():
+    assert statuses(read("Task,Done,Marital status\nCall Ann,no,Single\nCall Bo,yes,Married\n")) == ["todo", "done"]

@@ -1,7 +1,7 @@
 """One file with many decisions, such as DECISIONS.md. Each has its own status, so each becomes a record."""
 
 import re
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from pathlib import PurePath
 
@@ -16,16 +16,40 @@ _NAME = re.compile(r"adrs?|(?:(?:architecture|design)[-_])?decisions|decisions?[
 _SUPERSEDES = re.compile(
     rf"(?:[.;·—] |\()[*_]*supersedes:?[*_]* ((?:{adr_words.PREFIX})[- ]?\d+)[*_]*(?:[.;)]|$)", re.I | re.M
 )
+_NUMBERED_FILE = re.compile(r"(?:adr[-_ ]?)?0*(\d+)[-_ ](.+)", re.I)
+# The words in the names of the files that have each number.
+_Files = dict[str, list[set[str]]]
 
 
 def is_named_so(path: PurePath) -> bool:
     return path.suffix.lower() in SUFFIXES and bool(_NAME.fullmatch(path.stem))
 
 
-def split(log: Document) -> list[Document]:
-    """Give a log's decisions, and the log with its other text if it has any. Any other file stays whole."""
+def split_all(documents: list[Document]) -> list[Document]:
+    """Give each log's decisions, and the log with its other text if it has any. Any other file stays whole."""
+    files: _Files = defaultdict(list)
+    for document in documents:
+        if found := _NUMBERED_FILE.fullmatch(document.path.stem):
+            files[found[1]].append(_words(found[2]))
+    return [one for document in documents for one in _split(document, files)]
+
+
+def _words(text: str) -> set[str]:
+    return set(re.findall(r"[^\W_]+", text.casefold()))
+
+
+def _has_a_file(row: log_tables.Row, files: _Files) -> bool:
+    """Whether the row only lists a record that is a file of its own, with the same number and much the same title."""
+    title = _words(row.entry.heading)
+    number = re.sub(r"^\D*0*", "", row.id)
+    return any(2 * len(name & title) >= len(name) > 0 for name in files.get(number, ()))
+
+
+def _split(log: Document, files: _Files) -> list[Document]:
+    if not is_named_so(log.path):
+        return [log]
     lines = log.body.split("\n")
-    entries = _entries(lines_of(log.body), lines) if is_named_so(log.path) else []
+    entries = _entries(lines_of(log.body), lines, files)
     if not entries:
         return [log]
     names: Counter[str] = Counter()
@@ -37,9 +61,9 @@ def split(log: Document) -> list[Document]:
     return [log, *decisions] if has_text or log.rest else decisions
 
 
-def _entries(lines: list[Line], source: list[str]) -> list[LogEntry]:
+def _entries(lines: list[Line], source: list[str], files: _Files) -> list[LogEntry]:
     sections = log_sections.deciding(lines)
-    rows = log_tables.rows(lines, source)
+    rows = [row for row in log_tables.rows(lines, source) if not _has_a_file(row, files)]
     are_chapters = not any(one.is_marked for one in sections)
     if are_chapters and _taken(sections) & _taken([row.entry for row in rows]):
         sections = []

@@ -56,7 +56,7 @@ _CLAUDE_TYPES = ("user", "feedback", "project", "reference")
 def read(documents: list[Document], options: Options) -> Backlog:
     backlog = Backlog("markdown")
     notes = []
-    for document in (one for whole in documents for one in decision_log.split(whole)):
+    for document in decision_log.split_all(documents):
         document.set_id(document.file or "")
         if not document.body.strip() and not document.rest:
             backlog.skip(document, "it is empty")

@@ -50,6 +50,8 @@ class Columns:
         self.notices: list[str] = []
         # The places of columns that may hold a status in words that are not known.
         self.doubtful: list[int] = []
+        # Whether the status column was guessed beside a column of boxes, which then says what is done.
+        self.is_status_beside_boxes = False
         self.known = [_known(name) for name in self.names]
         self.fields = [column.field if column else "" for column in self.known]
         self.fields = ["" if one in sheet_header.TITLE_KINDS else one for one in self.fields]
@@ -67,6 +69,8 @@ class Columns:
         self._find_aliases()
         if "status" not in self.stated and not self._tells_status():
             self._find_status(mapping)
+        elif "status" not in self.stated and not self._has_status_column():
+            self._find_status_beside_boxes()
 
         self.keys = self._keys()
         self.labels = {key: one_line(name).lower() for key, name in zip(self.keys, self.names, strict=True)}
@@ -93,7 +97,10 @@ class Columns:
 
     def _tells_status(self) -> bool:
         has_boxes = any(words.is_ticked(value) is not None for value in self.values("done"))
-        return self.tool.box_decides or has_boxes or any(map(self.values, ("status", "category", "progress")))
+        return self.tool.box_decides or has_boxes or self._has_status_column()
+
+    def _has_status_column(self) -> bool:
+        return any(map(self.values, ("status", "category", "progress")))
 
     def _rank(self, place: int) -> int:
         column = self.known[place]
@@ -155,17 +162,27 @@ class Columns:
         sections = [place for place, one in enumerate(self.fields) if one == "section"]
         likely = [place for place in unknown + sections if self._holds_statuses(place, mapping)]
         likely = likely or [place for place in unknown if _mentions_status(self.names[place])]
-        shown = some_of([quoted(self.names[place]) for place in likely], 10)
-        if len(likely) > 1:
+        if likely:
+            self._take_as_status(likely)
+        elif not (self.values("done") or self.values("resolution")):
+            self._doubt([place for place in unknown + sections if self._may_hold_statuses(place)])
+
+    def _find_status_beside_boxes(self) -> None:
+        """An empty box does not say whether a task is to do, begun or put off. A team's own column may."""
+        named = [place for place in self.unknown() if _mentions_status(self.names[place])]
+        if likely := [place for place in named if any(map(words.status_named, self._values_at(place)))]:
+            self._take_as_status(likely)
+            self.is_status_beside_boxes = True
+
+    def _take_as_status(self, places: list[int]) -> None:
+        shown = some_of([quoted(self.names[place]) for place in places], 10)
+        if len(places) > 1:
             raise Refused(
                 f"The status may be in any of the columns {shown}. "
                 "Say which with --column status=NAME, or pass --column status= if it is in none."
             )
-        if likely:
-            self.fields[likely[0]] = "status"
-            self.notices.append(f"The status was read from the column {shown}. To read none, pass --column status=.")
-        elif not (self.values("done") or self.values("resolution")):
-            self._doubt([place for place in unknown + sections if self._may_hold_statuses(place)])
+        self.fields[places[0]] = "status"
+        self.notices.append(f"The status was read from the column {shown}. To read none, pass --column status=.")
 
     def _doubt(self, places: list[int]) -> None:
         self.doubtful = places
