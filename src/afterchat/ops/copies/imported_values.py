@@ -82,7 +82,7 @@ def _note(one: _Imported, name: str, edits: frozenset[str]) -> None:
 
 def _edit_of(past: Past) -> str:
     """Name the state that was first imported. As in importing again, the item's date counts, and else the file's."""
-    origin = past.origin["earlier"][0][1] if past.origin.get("earlier") else past.origin
+    origin = pasts.as_first_imported(past.origin)
     dated = origin.get("updated_at") or origin.get("saved_at")
     time = max(pasts.microseconds(dated), 0) if dated else past.first_written
     return f"{_IMPORT}{time:0{_TIME_DIGITS}x}.{past.first_written:x}"

@@ -42,6 +42,12 @@ def microseconds(time: datetime | str) -> int:
     return (moment - _EPOCH) // timedelta(microseconds=1)
 
 
+def as_first_imported(origin: Row) -> Row:
+    """Give an origin's columns as they were before any later import changed them."""
+    first: Row = origin["earlier"][0][1] if origin.get("earlier") else origin
+    return first
+
+
 def revised_fields(record_type: str) -> list[str]:
     """Name the fields that revisions hold. A status and its reason are one."""
     return [name for name in splices.FIELDS[record_type] if name != "reason"]

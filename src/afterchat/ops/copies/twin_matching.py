@@ -8,6 +8,7 @@ agree in enough of their records. Only then is weaker evidence taken for the res
 import re
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Iterator
+from datetime import timedelta
 from functools import lru_cache
 from itertools import product
 
@@ -30,10 +31,17 @@ _ISSUE = re.compile(r"(?:[^\s/]+/\S+)?(#\d+)")
 _ISSUE_OF_A_REPOSITORY = re.compile(r"[^\s/]+/\S+#\d+")
 # Every sheet and every list counts from 1, and so does Backlog.md.
 _COUNTED = re.compile(r"(?:.*:|task-)?#?[\d.]+", re.I)
+# As in the lists of spec-kit and Ralph: tasks.md:T001, prd.json:US-001.
+_NUMBER_IN_A_LIST = re.compile(r".*:(?:[A-Z]+-?)?\d[\d.]*[a-z]?(?:~\w+)?")
 _TRACKER_KEY = re.compile(r"[A-Z][A-Z0-9]+-\d+")
 # The number that a file's name begins with, unless it is a year.
 _DECISION = re.compile(r"(?:adr[-_ ]?)?\d+[-_ ](?!\d)", re.I)
 _NO_ID = "row-"
+_SHEET = "csv"
+# A source of any other format is most often a file of its repository.
+_FROM_ELSEWHERE = (_SHEET, "github", "trello")
+# A sheet gives times in the zone of whoever saved it.
+_BETWEEN_ZONES = timedelta(days=2)
 _HEADING = re.compile(r"\A\s*#.*")
 
 
@@ -47,6 +55,7 @@ class Comparison:
         self.found: dict[Item, Item] = {}
         self._taken: set[Item] = set()
         self._same_ids = [pair for pair in self._sharing(_ids) if _are_of_one_place(*pair)]
+        is_renumbered = any(_has_another_number(*pair) for pair in self._sharing(_titles))
         self._take(pair for pair in self._same_ids if _is_certain(*pair))
         certain = dict(self.found)
         self._take(pair for pair in self._same_ids if _agree(*pair))
@@ -57,7 +66,9 @@ class Comparison:
             self._take(self._reworded())
         self.is_same_source = bool(known) or (has_exact_pairs and self._agree_enough(are_apart))
         if self.is_same_source:
-            self._take(pair for pair in self._same_ids if _is_changed_in_place(*pair))
+            # Once an item has another number, no number says which item it is.
+            in_place = (pair for pair in self._same_ids if not (is_renumbered and _is_numbered(pair[0])))
+            self._take(pair for pair in in_place if _is_changed_in_place(*pair))
         else:
             self.found, self._taken = certain, set(certain.values())
         self._take(self._purged())
@@ -68,7 +79,8 @@ class Comparison:
 
     def _take(self, pairs: Iterable[Pair]) -> None:
         for theirs, ours in list(pairs):
-            if theirs not in self.found and ours not in self._taken and theirs.type == ours.type:
+            are_free = theirs not in self.found and ours not in self._taken
+            if are_free and theirs.type == ours.type and not _are_rows_of_different_days(theirs, ours):
                 self.found[theirs] = ours
                 self._taken.add(ours)
 
@@ -87,8 +99,11 @@ class Comparison:
         count = len(self.found)
         sides = (self.theirs, self.ours)
         smaller, larger = sorted(sum(not one.is_purged for one in side) for side in sides)
+        if self._has_started_over():
+            return False
         if are_apart:
-            return count > _BY_CHANCE and 2 * count > larger
+            # Two repositories that were made from one template have files that agree in nearly everything.
+            return self.theirs[0].source.startswith(_FROM_ELSEWHERE) and count > _BY_CHANCE and 2 * count > larger
         if 2 * count > (smaller if count > _BY_CHANCE else larger):
             return True
         first = next(iter(self.found))
@@ -99,6 +114,14 @@ class Comparison:
         has_no_rival = all(self.found.get(theirs) is ours for theirs, ours in self._same_ids)
         has_own_ids = first.type == "task" and not _has_words_for_id(first)
         return has_no_rival and has_own_ids and (count > _BY_CHANCE or not _COUNTED.fullmatch(first.id))
+
+    def _has_started_over(self) -> bool:
+        """Whether the later file is a new one after the same pattern, such as next week's sheet.
+
+        It has much open that was closed in the earlier one, and each has items that the other lacks.
+        """
+        reopened = sum(_is_reopened(*pair) for pair in self.found.items())
+        return reopened > _BY_CHANCE and all(self._left())
 
     def _purged(self) -> Iterator[Pair]:
         """Pair those of which one is purged. Only its id is left, and in some formats only a digest of that."""
@@ -115,16 +138,16 @@ class Comparison:
 
     def doubts(self) -> Iterator[Pair]:
         """Give the pairs that may be the same item, the likeliest first."""
-        # Where many ids are shared and their records differ, the sources are plainly two.
-        may_be_one = self.is_same_source or len(self._same_ids) <= _BY_CHANCE
-        for theirs, ours in self._same_ids:
-            if may_be_one or _have_like_titles(theirs, ours):
-                yield theirs, ours
         left = self._left()
         their_titles, our_titles = (_index(side, _titles) for side in left)
         for title, namesakes in their_titles.items():
             named_alike = zip(namesakes, our_titles.get(title, ()), strict=False)
             yield from (pair for pair in named_alike if not all(map(_is_unique_id, pair)))
+        # Where many ids are shared and their records differ, the sources are plainly two.
+        may_be_one = self.is_same_source or len(self._same_ids) <= _BY_CHANCE
+        for theirs, ours in self._same_ids:
+            if may_be_one or _have_like_titles(theirs, ours):
+                yield theirs, ours
         yield from (pair for pair in self._sharing(_texts) if not any(map(_is_listed, pair)))
         unnamed = [[one for one in side if one.type == "note" or _has_words_for_id(one)] for side in left]
         if len(unnamed[0]) * len(unnamed[1]) <= _MOST_COMPARED:
@@ -163,7 +186,14 @@ def _index(items: list[Item], keys: Keys) -> dict[Hashable, list[Item]]:
 
 
 def _by_words(items: list[Item]) -> dict[str, Item]:
-    return {item.id: item for item in items if _is_listed(item)}
+    """Give the lines of lists by ids that are made of their words. A line with a number has none of its own."""
+    found = {}
+    for item in filter(_is_listed, items):
+        if _is_numbered(item):
+            found |= {f"{_place(item)}:{'-'.join(sorted(_words(title)))}": item for title in sorted(item.titles)}
+        else:
+            found[item.id] = item
+    return found
 
 
 def _ids(item: Item) -> list[Hashable]:
@@ -197,6 +227,27 @@ def _is_listed(item: Item) -> bool:
 
 def _has_words_for_id(item: Item) -> bool:
     return _is_listed(item) or item.id.startswith(_NO_ID)
+
+
+def _is_numbered(item: Item) -> bool:
+    """Whether its id is a number that the source may give anew, as a sheet does after a row is removed."""
+    is_a_number = _COUNTED.fullmatch(item.id) or _NUMBER_IN_A_LIST.fullmatch(item.id)
+    return item.type == "task" and bool(is_a_number) and not _ISSUE.fullmatch(item.id)
+
+
+def _has_another_number(one: Item, other: Item) -> bool:
+    return _is_numbered(one) and _is_numbered(other) and one.id != other.id and _place(one) == _place(other)
+
+
+def _is_reopened(one: Item, other: Item) -> bool:
+    earlier, later = sorted((one, other), key=lambda item: item.saved)
+    return 0 < earlier.saved < later.saved and earlier.is_closed_in_source and not later.is_closed_in_source
+
+
+def _are_rows_of_different_days(one: Item, other: Item) -> bool:
+    """Whether two sheets say that they were made on different days, as a weekly task is, or KAN-1 of two Jira sites."""
+    are_dated_rows = all(item.source.startswith(_SHEET) and item.has_birthday for item in (one, other))
+    return are_dated_rows and abs(one.created_at - other.created_at) > _BETWEEN_ZONES
 
 
 def _is_unique_id(item: Item) -> bool:
