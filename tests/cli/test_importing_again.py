@@ -4,8 +4,10 @@ import json
 import os
 
 import pytest
+from click.testing import CliRunner
 from django.utils import timezone
 
+from afterchat.cli.top import afterchat
 from afterchat.store.models import Origin, Record, Run
 from tests.support.importing import bring, issue, run, save
 
@@ -130,6 +132,28 @@ def test_a_row_that_is_reopened_among_other_news_is_followed_and_named(owner, sh
     report = bring(sheet("1,Pay,Todo\n2,Ship,Done"))
     assert "an earlier import had: SHOP-1." in report.notices[0]
     assert ready(owner) == ["SHOP-1"]
+
+
+def test_an_older_export_does_not_advise_dropping_what_came_later(sheet):
+    bring(sheet("1,Pay,Todo"))
+    bring(sheet("1,Pay,Done\n2,Ship,Todo"))
+    [notice] = bring(sheet("1,Pay,Todo")).notices
+    assert "seems to be an older export" in notice
+
+
+def test_a_row_of_a_sheet_without_ids_is_reopened_unless_the_sheet_lacks_later_rows(owner, sheet):
+    for status in ("Todo", "Done", "Todo"):
+        report = bring(sheet(f"Pay,{status}", header="Title,Status"))
+    assert "an earlier import had: SHOP-1." in report.notices[0]
+    assert ready(owner) == ["SHOP-1"]
+    bring(sheet("Pay,Done\nShip,Todo", header="Title,Status"))
+    bring(sheet("Pay,Todo", header="Title,Status"))
+    assert ready(owner) == ["SHOP-2"]
+
+
+def test_a_small_import_shows_no_progress(sheet):
+    done = CliRunner().invoke(afterchat, ["import", str(sheet("1,Pay,Todo")), "-p", "SHOP"])
+    assert (done.exit_code, done.stderr) == (0, "")
 
 
 def test_an_earlier_choice_of_columns_is_no_older_state(sheet):

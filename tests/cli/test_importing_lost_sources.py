@@ -217,4 +217,101 @@ def test_a_plan_that_was_replaced_or_deleted_is_named(owner, top):
     (top / "prd.json").unlink()
     assert "task edit SHOP-2 --status dropped" in run(top)
     command("task", "edit", "SHOP-1", "SHOP-2", "--status", "dropped", "--reason", "Removed from its source")
-    assert "prd.json" not in run(top)
+    assert "prd.json" not in run(top, exits=1)
+
+
+@pytest.mark.parametrize("untracked", [(), ("--include-untracked",)])
+def test_a_list_in_an_older_stash_stays(owner, top, untracked):
+    commit(top)
+    run(save(top, {"TODO.md": LIST}))
+    if not untracked:
+        git(top, "add", "TODO.md")
+    git(top, "stash", *untracked)
+    git(save(top, {"app.py": "pass"}), "stash")
+    assert "a stash still has them" in run(top)
+    assert ready(owner) == BOTH
+
+
+@pytest.fixture
+def added_on_a_branch(top, todo):
+    git(top, "switch", "-c", "feature")
+    commit(top, {"TODO.md": LIST + "- [ ] Print flyers\n"})
+    run(todo)
+    git(top, "switch", "main")
+
+
+def test_a_line_that_another_branch_added_stays_until_that_branch_is_gone(owner, top, todo, added_on_a_branch):
+    commit(top, {"TODO.md": "- [ ] Pay by card\n"})
+    assert "Only on another branch or in a stash, and still open: SHOP-3." in bring(todo).notices[0]
+    assert ready(owner) == ["SHOP-1", "SHOP-3"]
+    git(top, "branch", "-D", "feature")
+    run(todo)
+    assert ready(owner) == ["SHOP-1"]
+
+
+def test_a_line_that_another_branch_added_outlives_the_list(owner, todo, added_on_a_branch):
+    todo.unlink()
+    assert "stay open (SHOP-3)" in run(todo)
+    assert ready(owner) == ["SHOP-3"]
+    run(todo, "--drop-missing")
+    assert ready(owner) == []
+
+
+def test_a_list_that_another_clone_has_rewritten_is_the_same_source(owner, top, todo, tmp_path):
+    clone = tmp_path / "clone"
+    git(tmp_path, "clone", top, clone)
+    report = bring(save(clone, {"TODO.md": "- [ ] Print flyers\n"}) / "TODO.md")
+    assert (report.source, ready(owner)) == ("todo", ["SHOP-3"])
+
+
+def test_a_new_list_in_the_place_of_one_that_moved_is_another_source(owner, top, todo):
+    (top / "docs").mkdir()
+    run(todo.rename(top / "docs/TODO.md"))
+    todo.write_text("- [ ] Print flyers\n")
+    assert bring(todo).notices == []
+    assert ready(owner) == [*BOTH, "SHOP-3"]
+
+
+def test_another_repositorys_list_is_kept_apart_and_the_first_report_says_so(owner, todo, tmp_path):
+    other = save(repository(tmp_path / "other"), {"TODO.md": "- [ ] Print flyers\n"}) / "TODO.md"
+    assert "stay open: SHOP-1, SHOP-2. If this list replaces it" in run(other)
+    assert (bring(other).notices, len(ready(owner))) == ([], 3)
+    command("import", "undo")
+    run(other, "--source", "todo")
+    assert ready(owner) == ["SHOP-4"]
+
+
+@pytest.mark.parametrize("name", ["PLAN.md", "plan.txt"])
+def test_a_list_that_got_a_name_of_no_list_stays_and_the_report_says_how_to_follow_it(owner, top, todo, name):
+    todo.rename(top / name)
+    assert "give it a name such as TODO.md" in run(top)
+    assert ready(owner) == BOTH
+
+
+def test_a_repository_whose_last_source_is_gone_is_no_folder_of_notes(top, todo):
+    commit(top, {"docs/guide.md": "Words."})
+    todo.unlink()
+    assert bring(top).notes == 0
+    assert "not read: 1. Name any that you want" in run(top, exits=1)
+
+
+def test_notes_of_a_folder_further_up_are_not_called_gone(top):
+    commit(top, {"docs/adr/0001-a.md": decision("Files"), "docs/guide.md": "Words."})
+    run(top / "docs/adr")
+    run(top / "docs")
+    assert bring(top / "docs/adr").missing == []
+
+
+@pytest.mark.parametrize(
+    ("name", "content"),
+    [
+        (".beads/issues.jsonl", {"id": "bd-1", "title": "Pay", "status": "open", "issue_type": "task"}),
+        (".taskmaster/tasks/tasks.json", {"master": {"tasks": [{"id": 1, "title": "Pay", "status": "pending"}]}}),
+    ],
+)
+def test_a_trackers_file_that_was_deleted_is_named(owner, top, name, content):
+    commit(top, {name: json.dumps(content)})
+    run(top)
+    shutil.rmtree(top / name.partition("/")[0])
+    assert "not found here now: SHOP-1." in run(top)
+    assert ready(owner) == ["SHOP-1"]

@@ -40,7 +40,9 @@ class Losses:
                 report.add(SourceReport(**dict(own), path=short_path(lost.file), kind=TASK_LIST))
             else:
                 report.absorb(own)
-            report.notices.append(f"{short_path(lost.file)} {lost.state}. That counts as removing each of its lines.")
+            notice = f"{short_path(lost.file)} {lost.state}. That counts as removing each of its lines."
+            if notice not in report.notices:
+                report.notices.append(notice)
         report.notices += self.doubts + self.notices
 
     def as_advice(self) -> list[str]:
@@ -72,10 +74,10 @@ def at(
     result = Losses(known.project)
     lists = lost_lists.under(path, known, met, read)
     # Two repositories of a project may each have had a list at this path.
-    own = [one for one in lists if one.is_from_here or not one.doubt] or lists
+    own = {one.source for one in lists if one.is_from_here or not one.doubt} or {one.source for one in lists}
     for lost in lists:
         # For a folder, the option would also drop what is only on other branches, which the person may not know of.
-        is_ordered = drop_missing and lost.file == path and own == [lost]
+        is_ordered = drop_missing and lost.file == path and own == {lost.source}
         if is_ordered or not (lost.doubt or lost.moved_to):
             result.removed.append(lost)
         else:
@@ -105,7 +107,9 @@ def _command(file: Path) -> str:
 def _why_it_stays(lost: LostList) -> str:
     stays = f"{short_path(lost.file)} {lost.state} here. Its tasks stay open ({named(lost.tasks)})"
     if lost.moved_to:
-        follow = f"To follow it, run `{_command(lost.moved_to)}`."
+        follow = "That file is not read as a list. To follow it, give it a name such as TODO.md, and import it."
+        if lost_lists.is_read_as_a_list(lost.moved_to):
+            follow = f"To follow it, run `{_command(lost.moved_to)}`."
         drop = f"To drop them, run `{_command(lost.file)} --drop-missing`."
         return f"{stays}, because the list seems to have moved to {short_path(lost.moved_to)}. {follow} {drop}"
     return f"{stays}, because {lost.doubt}. To drop them, run `{_command(lost.file)} --drop-missing`."

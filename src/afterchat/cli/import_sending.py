@@ -11,13 +11,21 @@ from afterchat.domain.vocabulary import quoted, some_of
 from afterchat.formats import losses
 from afterchat.formats.backlog import Backlog, in_batches
 from afterchat.local.sources import lost_files
+from afterchat.local.sources.list_history import ListHistory
 from afterchat.schemas.imports import CHANGED, ImportReport, KnownRecord, Placed
 
 _MOST_NAMED = 10
+# An import of so few records, comments and links is over before anyone waits for it.
+_QUICK_ITEMS = 500
 
 
 def named(records: list[KnownRecord]) -> str:
     return some_of([one.ref for one in records], _MOST_NAMED)
+
+
+def _without(records: list[KnownRecord], others: list[KnownRecord]) -> list[KnownRecord]:
+    ids = {one.id for one in others}
+    return [one for one in records if one.id not in ids]
 
 
 class Calls:
@@ -56,8 +64,14 @@ class Sending:
         lost = lost_files.in_source(backlog, known, where["source"])
         self.lost_tasks = [one for one in lost if one.is_open]
         self.lost_notes = [one for one in lost if not one.is_open]
-        drops_all = following.drop_missing and not backlog.has_gaps
-        self.to_drop = self.lost_tasks if drops_all else losses.removed_lines(backlog, self.lost_tasks)
+        self.on_other_branches: list[KnownRecord] = []
+        if following.drop_missing and not backlog.has_gaps:
+            self.to_drop = self.lost_tasks
+        else:
+            removed = losses.removed_lines(backlog, self.lost_tasks)
+            if removed and backlog.repository and backlog.path:
+                self.on_other_branches = ListHistory(backlog.repository, backlog.path).only_elsewhere(removed)
+            self.to_drop = _without(removed, self.on_other_branches)
 
     def send(self, total: ImportReport) -> None:
         if total.dry_run:
@@ -68,9 +82,16 @@ class Sending:
         self._tell_of_rewriting(total)
 
     def _tell_of_losses(self, total: ImportReport) -> None:
-        dropped = {one.id for one in self.to_drop}
-        still_open = [one for one in self.lost_tasks if one.id not in dropped]
+        # What an older export lacks may have been added since.
+        if self._is_held_back():
+            return
+        still_open = _without(self.lost_tasks, self.to_drop + self.on_other_branches)
         total.missing += [one.ref for one in (*still_open, *self.lost_notes)]
+        if self.on_other_branches:
+            total.notices.append(
+                f"Only on another branch or in a stash, and still open: {named(self.on_other_branches)}. "
+                f"To drop what {self.backlog.place} lacks here, import it with --drop-missing."
+            )
         if still_open and self.backlog.has_gaps:
             total.notices.append(
                 f"Not found in the source, and still open here: {named(still_open)}. "
@@ -103,7 +124,7 @@ class Sending:
     def about_reverted(self, reverted: list[str], total: ImportReport) -> list[str]:
         """Say what became of the records that are back in a state which an earlier import had."""
         if self._is_held_back():
-            if not any(one.reason.startswith(CHANGED) for one in total.skipped):
+            if not (self.lost_tasks or any(one.reason.startswith(CHANGED) for one in total.skipped)):
                 return []
             return [
                 "This seems to be an older export: all that it says was imported before, and some of it was replaced "
@@ -117,7 +138,7 @@ class Sending:
 
     def _import(self, total: ImportReport) -> None:
         done = 0
-        with output.progress() as show_progress:
+        with output.progress(is_quick=len(self.backlog) <= _QUICK_ITEMS) as show_progress:
             for argument, items in self._batches(total):
                 total.absorb(self.call("import_batch", self.where | {argument: items}))
                 done += len(items)

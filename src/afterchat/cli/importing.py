@@ -91,7 +91,7 @@ def import_(
                     report = _import_read(readings, project, source, attempt.import_id, following, dry_run=dry_run)
                 losses = import_losses.at(path, project, contents.sources, readings, drop_missing=drop_missing)
                 if not backlogs:
-                    report = _report_of_nothing(path, readings, losses, dry_run=dry_run)
+                    report = _report_of_nothing(path, readings, losses, contents.notices, dry_run=dry_run)
                 losses.follow(report, attempt.import_id, following)
             report.notices += contents.notices + attempt.notices
     except Unavailable as error:
@@ -112,12 +112,14 @@ def _require_options_used(how_to_read: dict[str, Any], backlogs: list["Backlog"]
             raise click.UsageError(f"{purpose}, and none was read here. Leave it out.")
 
 
-def _report_of_nothing(path: Path, readings: list["Reading"], losses: "Losses", *, dry_run: bool) -> "ImportReport":
-    """Refuse a path where nothing could be read, unless a list has been there."""
+def _report_of_nothing(
+    path: Path, readings: list["Reading"], losses: "Losses", hints: list[str], *, dry_run: bool
+) -> "ImportReport":
+    """Refuse a path where nothing could be read, unless a source has been there."""
     from afterchat.schemas.folder_imports import FolderReport, LeftOut
     from afterchat.schemas.imports import ImportReport
 
-    if losses.removed or losses.doubts:
+    if losses.removed or losses.doubts or (losses.notices and not readings):
         others = [one for one in readings if os.path.realpath(one.source.path) != os.path.realpath(path)]
         if left_out := [LeftOut(path=short_path(one.source.path), reason=why_left_out(one)) for one in others]:
             return FolderReport(project=losses.project, dry_run=dry_run, left_out=left_out)
@@ -126,7 +128,9 @@ def _report_of_nothing(path: Path, readings: list["Reading"], losses: "Losses", 
     if len(errors) == 1:
         raise Refused(joined("\n", [say("{}", errors[0]), *losses.notices])) if losses.notices else errors[0]
     reasons = [say("{}: {}", short_path(one.source.path), why_left_out(one)) for one in readings]
-    raise Refused(joined("\n", ["Nothing here can be imported.", *reasons, *losses.notices]))
+    if not readings:
+        hints = ["No source is in its usual place. To import any other file or folder, give its path.", *hints]
+    raise Refused(joined("\n", ["Nothing here can be imported.", *reasons, *losses.notices, *hints]))
 
 
 def _import_read(
@@ -198,7 +202,7 @@ def import_backlog(
     is_outdated = False
     # Records with no marks, as those of beads, have ids that no other source shares.
     if any(record.marks for record in backlog.records):
-        match = import_matching.match(call, backlog, project, source)
+        match = import_matching.match(call, backlog, project, source, total.notices)
         backlog.rename(match.ids)
         # A sheet's rows have other ids when its columns are read in another way.
         backlog.is_read_anew |= backlog.source == "csv" and bool(match.ids)

@@ -59,10 +59,13 @@ def complain(text: str) -> None:
 
 
 @contextmanager
-def progress() -> Iterator[Callable[[str, int, int], None]]:
-    """Show progress on standard error: a bar for each stage at a terminal, and elsewhere a line now and then."""
+def progress(*, is_quick: bool = False) -> Iterator[Callable[[str, int, int], None]]:
+    """Show progress on standard error: a bar for each stage at a terminal, and elsewhere a line now and then.
+
+    Work that `is_quick` prints no such line.
+    """
     if not sys.stderr.isatty():
-        yield _Lines()
+        yield (lambda *_: None) if is_quick else _Lines()
         return
     from rich.console import Console
     from rich.progress import MofNCompleteColumn, Progress, TaskID

@@ -67,10 +67,12 @@ def at(path: Path) -> Contents:
     trackers_found = {one.kind for one in found if one.kind in trackers.KINDS and _is_real(one)}
     if (folder / ".obsidian").is_dir():
         return Contents(_with_notes(folder, found))
-    if os.path.lexists(folder / ".git"):
-        is_a_project = len(notes) <= len(code) and any(map(_is_real, found))
+    is_a_repository = os.path.lexists(folder / ".git")
+    is_mostly_code = len(code) - len(loose) >= max(len(notes), 1)
+    if is_a_repository:
+        is_a_project = is_mostly_code or (len(notes) <= len(code) and any(map(_is_real, found)))
     else:
-        is_a_project = bool(trackers_found) and len(code) - len(loose) >= max(len(notes), 1)
+        is_a_project = is_mostly_code and bool(trackers_found)
     # The rest of a tool's own folder is its settings, or Claude Code's transcripts.
     is_a_tools = folder.name in (".beads", ".taskmaster") or (trackers.CLAUDE_MEMORY in trackers_found and not notes)
     if is_a_project or is_a_tools:
@@ -83,7 +85,7 @@ def at(path: Path) -> Contents:
     if len(found) == 1 and found[0].kind != TASK_LIST and all(len(one.parts) == 1 for one in files):
         # If the only file cannot be read, the person needs to hear why.
         return Contents([replace(found[0], is_a_guess=False)])
-    return Contents(found if any(map(_is_real, found)) else [Source(folder, "notes")])
+    return Contents(found if is_a_repository or any(map(_is_real, found)) else [Source(folder, "notes")])
 
 
 def _with_notes(folder: Path, found: list[Source]) -> list[Source]:

@@ -6,6 +6,7 @@ from pathlib import Path, PurePosixPath
 
 from afterchat.domain import limits
 from afterchat.local import git
+from afterchat.local.sources.disk import is_gone
 
 _NOT_ITS_OWN = re.compile(
     r"[._]*(?:git|node_modules|bower_components|vendor(?:ed)?|(?:third|3rd)[-_]?party|externals?|deps|site-packages|"
@@ -41,7 +42,9 @@ def _from_git(top: Path) -> list[str] | None:
         return None
     new = git.run(top, "ls-files", "-z", "--others", "--exclude-standard", "--exclude=node_modules") or ""
     # A name that ends in a slash is another repository.
-    return [name for name in f"{tracked}\0{new}".split("\0") if name and not name.endswith("/")]
+    names = [name for name in f"{tracked}\0{new}".split("\0") if name and not name.endswith("/")]
+    # Git also lists a file whose removal is not committed.
+    return [name for name in names if not is_gone(top / name)]
 
 
 def _from_disk(top: Path) -> list[str]:

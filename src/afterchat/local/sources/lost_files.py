@@ -56,11 +56,15 @@ def _without_a_file(backlog: Backlog, path: Path, absent: list[KnownRecord]) -> 
     folder = path if path.is_dir() else path.parent
     read = {(folder / _file_of(one.file or "")).as_posix(): _file_of(one.id) for one in backlog.records}
     roots = {Path(file.removesuffix(name)) for file, name in read.items() if file.endswith(f"/{name}")}
+    # A later import of a folder further up has added records to the same source, with their paths from there.
+    top = disk.repository_of(folder)
+    above = {parent for root in roots for parent in root.parents if not top or parent.is_relative_to(top)}
     for one in absent:
         files = [root / _file_of(one.id) for root in roots]
         is_out_of_its_log = one.id != _file_of(one.id) and any(file.as_posix() in read for file in files)
         is_within = any(file.is_relative_to(path) for file in files)
-        if is_out_of_its_log or (is_within and all(map(disk.is_gone, files))):
+        is_gone = is_within and all(disk.is_gone(root / _file_of(one.id)) for root in roots | above)
+        if is_out_of_its_log or is_gone:
             yield one
 
 
@@ -117,8 +121,7 @@ def _name_of(note: KnownRecord) -> str:
 
 def _files_in(path: Path) -> list[Path]:
     try:
-        # Git also lists a file whose removal is not committed.
-        return [path / name for name in listing.files_in(path) if not disk.is_gone(path / name)]
+        return [path / name for name in listing.files_in(path)]
     except OSError:
         return []
 

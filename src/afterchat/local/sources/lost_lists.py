@@ -6,7 +6,7 @@ of the project. So a list counts as removed only if it was here, and nothing sho
 
 from collections import defaultdict
 from collections.abc import Collection, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 
@@ -17,12 +17,10 @@ from afterchat.formats.options import Options
 from afterchat.formats.text import readable
 from afterchat.local import git, main_branch, objects
 from afterchat.local.sources import disk, listing, reading
+from afterchat.local.sources.list_history import EVERY_BRANCH, ListHistory
 from afterchat.schemas.imports import KnownRecord, KnownRecords
 
-# So many of a file's last versions are searched for its tasks.
-_VERSIONS = 20
-# The brackets make it a pattern, which may match nothing.
-_EVERY_BRANCH = ("--branches", "--remotes", "--glob=refs/stas[h]")
+_ELSEWHERE = "another branch or a stash still has them"
 
 
 @dataclass
@@ -57,13 +55,25 @@ def under(path: Path, known: KnownRecords, met: Collection[str], read: Collectio
         if not (file and file.is_relative_to(path) and _has_lost_its_tasks(file)):
             continue
         lost = LostList(file, source, lists[source], _is_from(file, lists[source]))
-        lost.moved_to = search.new_place(lost, other_lists)
+        lost.moved_to = search.new_place(lost.tasks, other_lists)
         try:
             lost.doubt = search.doubt(lost)
+            found += search.divided(lost)
         except objects.Unreadable:
-            lost.doubt = "git cannot say whether another branch has them"
-        found.append(lost)
+            found.append(replace(lost, doubt="git cannot say whether another branch has them"))
     return found
+
+
+def has_moved(file: Path, tasks: list[KnownRecord]) -> bool:
+    """Whether another file has most of the tasks that this one had."""
+    return bool(_Search(file, None).new_place(tasks, [file]))
+
+
+def is_read_as_a_list(file: Path) -> bool:
+    try:
+        return reading.read(file, Options()).source in losses.LISTS
+    except Refused:
+        return False
 
 
 def _has_lost_its_tasks(file: Path) -> bool:
@@ -134,19 +144,20 @@ class _Search:
             if place.isprintable() and not Path(place).anchor and ".." not in Path(place).parts:
                 yield place
         elif self.top:
-            names = git.run(self.top, "log", *_EVERY_BRANCH, "--format=", "--name-only", "-z", "--", f"*{end}")
+            names = git.run(self.top, "log", *EVERY_BRANCH, "--format=", "--name-only", "-z", "--", f"*{end}")
             yield from (name for name in (names or "").split("\0") if list_names.shortened(name) == place)
 
-    def new_place(self, lost: LostList, other_lists: Collection[Path | None]) -> Path | None:
+    def new_place(self, tasks: list[KnownRecord], other_lists: Collection[Path | None]) -> Path | None:
         for file in self.files:
             is_a_list = list_names.is_task_list(file)
-            if file in other_lists or not (is_a_list or disk.is_note(file.name)):
+            is_prose = disk.is_note(file.name) or file.suffix.lower() in (".txt", ".org", ".rst")
+            if file in other_lists or not (is_a_list or is_prose):
                 continue
             text = _text_of(file) or ""
             if not is_a_list:
                 # A changelog lists the same words, as work that is over.
                 text = "\n".join(line for line in text.split("\n") if "[ ]" in line)
-            if text and _has_most(text, lost.tasks):
+            if text and _has_most(text, tasks):
                 return file
         return None
 
@@ -155,51 +166,32 @@ class _Search:
             return "some of their lines are still in it, and are no longer read as tasks"
         if not self.top:
             return ""
-        return _History(self.top, lost, self.main_name).doubt()
+        return self._doubt_of_git(self.top, lost)
 
-
-class _History:
-    """What git knows of a list."""
-
-    def __init__(self, top: Path, lost: LostList, main_name: str | None) -> None:
-        self.top = top
-        self.lost = lost
-        self.name = lost.file.relative_to(top).as_posix()
-        self.main = main_branch.find(top, main_name)
-
-    def doubt(self) -> str:
-        if objects.must(self.top, "ls-files", "-t", "--", self.name).startswith("S"):
+    def _doubt_of_git(self, top: Path, lost: LostList) -> str:
+        history = ListHistory(top, lost.file)
+        if history.is_sparse():
             return "this checkout is sparse"
-        head = objects.existing(self.top, ["HEAD"])
-        tips = main_branch.newest(self.top, self.main)
-        is_in_head = any(map(self._lists_any, head))
-        is_on_main = (objects.ask(self.top, "symbolic-ref", "HEAD") or "").strip() == self.main.local
+        main = main_branch.find(top, self.main_name)
+        head = objects.existing(top, ["HEAD"])
+        tips = main_branch.newest(top, main)
+        is_in_head = history.may_list_any(head, lost.tasks)
+        is_on_main = (objects.ask(top, "symbolic-ref", "HEAD") or "").strip() == main.local
         # On the main branch, a removal counts at once. On another, only when that is merged.
-        if any(map(self._lists_any, tips)) and not (is_on_main and is_in_head):
-            return f"the branch {self.main.name} still has them"
-        if not is_in_head and any(map(self._lists_any, self._changes(*head, *_EVERY_BRANCH)[:1])):
-            return "another branch or a stash still has them"
-        if self.lost.is_from_here:
-            return ""
-        versions = self._changes(*head, *tips) if head else []
-        if any(_has_most(self._text_at(commit) or "", self.lost.tasks) for commit in versions):
+        if history.may_list_any(tips, lost.tasks) and not (is_on_main and is_in_head):
+            return f"the branch {main.name} still has them"
+        if not is_in_head and history.may_list_any(history.last_change(*head, *EVERY_BRANCH), lost.tasks):
+            return _ELSEWHERE
+        if lost.is_from_here or history.has_had_most(lost.tasks, *tips):
             return ""
         return "they were imported from another checkout, and this one's history does not have them"
 
-    def _changes(self, *revisions: str) -> list[str]:
-        """List the last commits that changed the file, the newest first."""
-        options = ("--full-history", "--no-merges", "--date-order", f"--max-count={_VERSIONS}")
-        return objects.must(self.top, "rev-list", *options, *revisions, "--", self.name).split()
-
-    def _text_at(self, commit: str) -> str | None:
-        """Give its text, which is empty if the commit lacks the file, and None if it cannot be read."""
-        blob = objects.files_at(self.top, commit, [self.name]).get(self.name)
-        if not blob:
-            return ""
-        content = objects.texts(self.top, [blob]).get(blob)
-        decoded = None if content is None else readable(content, None)
-        return decoded[0] if decoded else None
-
-    def _lists_any(self, commit: str) -> bool:
-        text = self._text_at(commit)
-        return text is None or bool(losses.listed_in(text, self.lost.tasks))
+    def divided(self, lost: LostList) -> list[LostList]:
+        """Set apart the tasks of a removed list that another branch has added to it."""
+        if lost.doubt or lost.moved_to or not self.top:
+            return [lost]
+        elsewhere = ListHistory(self.top, lost.file).only_elsewhere(lost.tasks)
+        ids = {one.id for one in elsewhere}
+        removed = replace(lost, tasks=[one for one in lost.tasks if one.id not in ids])
+        kept = replace(lost, tasks=elsewhere, doubt=_ELSEWHERE)
+        return [part for part in (removed, kept) if part.tasks]

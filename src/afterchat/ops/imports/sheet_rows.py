@@ -31,11 +31,11 @@ def pairs(now: Mapping[str, Row], earlier: Mapping[str, Row]) -> dict[str, str]:
     by_title = defaultdict(list)
     for one, row in gone.items():
         if one not in taken:
-            by_title[_title(one, row), _has_id(one)].append(one)
+            by_title[_title(one, row), has_id(one)].append(one)
     titled = {}
     for one, row in new.items():
         # Two rows that each have an id of their own are two tasks, whatever their titles.
-        namesakes = by_title[_title(one, row), not _has_id(one)]
+        namesakes = by_title[_title(one, row), not has_id(one)]
         if one not in found and namesakes:
             titled[one] = namesakes.pop(0)
 
@@ -45,11 +45,11 @@ def pairs(now: Mapping[str, Row], earlier: Mapping[str, Row]) -> dict[str, str]:
     return found | titled if is_same_sheet else found
 
 
-def _has_id(source_id: str) -> bool:
+def has_id(source_id: str) -> bool:
     return not source_id.startswith(_NO_ID)
 
 
 def _title(source_id: str, row: Row) -> str:
-    if _has_id(source_id):
+    if has_id(source_id):
         return min(row.marks, default=source_id)
     return source_id.removeprefix(_NO_ID)[:_MARK_CHARS]
