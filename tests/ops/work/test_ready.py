@@ -84,6 +84,28 @@ def test_a_task_left_in_any_way_with_an_open_question_is_not_offered(owner, code
     assert why(claude, ref) is None
 
 
+@pytest.mark.parametrize("how", ["replaced", "deleted", "undone"])
+def test_a_handed_over_task_comes_back_however_its_question_goes(owner, codex, claude, how):
+    ref = owner.task()
+    owner.start_work(task=ref)
+    question = claude.note("Stripe?", kind="question", link=ref)
+    owner.log_work(kind="handover", text="Asked", next_action="Go on")
+
+    def queued():
+        [task] = owner.get_dispatch_queue(project="SHOP", ready=True, takes_unassigned=True).tasks
+        return task.state, task.why
+
+    assert queued() == ("waits", f"waits for an answer to {question}")
+    if how == "replaced":
+        owner.note("No longer matters", supersedes=question)
+    elif how == "deleted":
+        owner.update_note(ref=question, deleted=True)
+    else:
+        owner.undo_agent(name="claude", since="1h", apply=True)
+    assert why(codex, ref) is None
+    assert queued() == ("ready", "")
+
+
 def test_not_before_holds_a_task_until_then_and_is_a_field_like_any(owner, codex, time_machine):
     ref = codex.task(not_before="3d")
     assert codex.task(not_before="3d") == ref

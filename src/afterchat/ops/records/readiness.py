@@ -302,6 +302,7 @@ class _Ancestry:
         for pk, blocker in _waiting_from(waited_on):
             self.onward[pk].append(blocker)
         doing = [one.pk for one in self.ancestors.values() if one.status == "doing"]
+        # After a handover, a parent's question does not keep anybody from finishing a subtask.
         self.unanswered = _unanswered(_left_blocked.flat(doing))
 
     def holds(self) -> dict[int, _Hold]:
