@@ -333,7 +333,7 @@ _ALL = (
             "Run a bash command in a workspace. Gives the exit code and output, or a ref to follow if it "
             "outlasts wait_s. Files and background processes (cmd >log 2>&1 &) last between commands; "
             "variables do not. read_file reads WS-2:path.",
-            unlisted=("close_stdin", "task"),
+            unlisted=("close_stdin",),
             reaches_out=True,
         ),
     ),
@@ -354,9 +354,7 @@ _ALL = (
         workspaces.Written,
         "destructive",
         asks_at_a_terminal=False,
-        tool=Tool(
-            "Write a workspace's file whole (text or source), or edit it (old_text, new_text).", unlisted=("task",)
-        ),
+        tool=Tool("Write a workspace's file whole (text or source), or edit it (old_text, new_text)."),
     ),
     _workspace_operation(
         "workspaces.lifecycle.destroy_workspace",

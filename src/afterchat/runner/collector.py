@@ -123,12 +123,18 @@ class Repository:
             own = self.refs("refs/heads/", "refs/tags/", "refs/notes/")
             found = {name: target for name, target, _ in own if name not in cloned}
             stashes = self.try_git("log", "--walk-reflogs", "--format=%H", "refs/stash", "--").split()
+            stashes += self.autostashes()
             found.update({f"refs/stashes/{number}": commit for number, commit in enumerate(stashes)})
         if self.head and self.head not in cloned.values():
             found["refs/work"] = self.head
         if not _is_bare(self.top):
             found.update(self.uncommitted())
         return found
+
+    def autostashes(self) -> list[str]:
+        """The changes that an unfinished rebase or merge has set aside. They are in no list of stashes."""
+        files = (self.own / name for name in ("rebase-merge/autostash", "rebase-apply/autostash", "MERGE_AUTOSTASH"))
+        return [file.read_text().strip() for file in files if file.is_file()]
 
     def uncommitted(self) -> dict[str, str]:
         with suppress(FileNotFoundError):

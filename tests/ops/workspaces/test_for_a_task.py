@@ -1,12 +1,18 @@
 """`create_workspace` with a task, against a git server that wants a token."""
 
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing, suppress
+
 import pytest
+from django.db import connection
 
 from afterchat import render
 from afterchat.domain import limits
 from afterchat.errors import Conflict, Refused
 from afterchat.ops import gateway
-from afterchat.ops.workspaces import ending
+from afterchat.ops.core.access import rights
+from afterchat.ops.workspaces import ending, files
+from afterchat.schemas.workspaces import WriteWorkspaceFile
 from afterchat.store.models import Workspace
 from tests.support.git_server import git_server
 from tests.support.processes import afterchat, git, repository
@@ -223,13 +229,15 @@ def commit_and_push(name):
     return f"echo {name} >{name} && git add -A && git commit -qm {name} && git push -q"
 
 
+@pytest.mark.sqlite
 def test_a_workspace_follows_its_agent_to_a_second_task_a_third_and_back(owner, builder, second, origin):
     shell = working_on(builder)
-    shell(commit_and_push("pushed"))
-    shell(
-        "echo stashed >a.txt && git stash -q && echo built | tee .gitignore >built && git add . && git commit -qm Own"
-    )
-    shell("git tag own && echo edited >a.txt && echo new >new")
+    steps = [
+        commit_and_push("pushed"),
+        "echo stashed >a.txt && git stash -q && echo built | tee .gitignore >built && git add . && git commit -qm Own",
+        "git tag own && echo edited >a.txt && echo new >new",
+    ]
+    shell(" && ".join(steps))
     hand_over(builder)
     assert "switches to the branch of SHOP-2" in render.text(builder.start_work(task=owner.task("Second")))
     assert "still has the files and the branch of SHOP-1" in render.text(builder.read_file(ref="WS-1:a.txt"))
@@ -243,9 +251,7 @@ def test_a_workspace_follows_its_agent_to_a_second_task_a_third_and_back(owner, 
     builder.start_work(task=owner.task("Third"))
     assert "switched to SHOP-3" in render.text(shell.write("three", "3"))
     builder.log_work(task="SHOP-3", kind="handover", text="Begun.", next_action="Go on.")
-    other = working_on(second)
-    assert other("git status --short").splitlines() == ["M a.txt", "?? new"]
-    other("rm new")
+    assert working_on(second)("git status --short && rm new").splitlines() == ["M a.txt", "?? new"]
     hand_over(second)
 
     builder.start_work(task="SHOP-1")
@@ -295,3 +301,61 @@ def test_a_switch_waits_for_commands_and_is_done_again_after_a_kill(owner, build
     assert shell("ls conf; git log --all --format= --name-only -- conf") == "key"
     assert builder.destroy_workspace(ref="WS-1").kept == []
     assert working_on(second)("git status --short") == "?? mine"
+
+
+@pytest.mark.sqlite
+def test_a_switch_neither_loses_nor_passes_on_what_git_status_does_not_show(owner, builder, origin, tmp_path):
+    library = repository(tmp_path / "library")
+    commit(library, "b.txt", "two\n")
+    shop = tmp_path / "shop"
+    git(shop, "-c", "protocol.file.allow=always", "submodule", "add", library, "library")
+    commit(shop, "settings", "shared\n")
+    git(shop, "push", "origin", "main")
+    shell = working_on(builder)
+    steps = [
+        "git rm -q --cached settings && echo settings >.gitignore && git add . && git commit -qm Ignore",
+        "echo autostashed >a.txt && git -c sequence.editor='echo break >>' rebase -q -i --autostash HEAD^",
+        "git -c protocol.file.allow=always submodule -q update --init && git -C library checkout -q HEAD^",
+        "git update-index --assume-unchanged a.txt && echo hidden >a.txt && echo private >settings",
+        "exec 3>results && { sleep 600 >/dev/null 2>&1 & echo $! >.git/writer; }",
+    ]
+    shell(" && ".join(steps))
+    hand_over(builder)
+    builder.start_work(task=owner.task("Second"))
+    with pytest.raises(Refused, match="is still writing to results"):
+        shell("true")
+    # A date in the future stands for a write just after the work was saved.
+    shell("kill $(cat .git/writer) && touch -d tomorrow results", task="SHOP-1")
+    with pytest.raises(
+        Refused, match=r"(?s)NOT saved: the latest changes to results\..*Moved the ignored file settings"
+    ):
+        shell("true")
+    now = shell("git status --short; cat a.txt settings .git/afterchat/aside/*/settings")
+    assert now.split() == ["one", "shared", "private"]
+
+    builder.log_work(task="SHOP-2", kind="handover", text="Begun.", next_action="Go on.")
+    builder.start_work(task="SHOP-1")
+    with pytest.raises(Refused, match="also holds kept/SHOP-F1/stashes/0"):
+        shell("true")
+    back = shell("git diff --name-only; cat a.txt; git show kept/SHOP-F1/stashes/0:a.txt")
+    assert back.split() == ["a.txt", "library", "hidden", "autostashed"]
+
+
+def test_calls_at_the_same_moment_switch_once_and_change_only_their_own_task(owner, builder, origin):
+    shell = working_on(builder)
+    shell("echo mine >mine")
+    hand_over(builder)
+    builder.start_work(task=owner.task("Second"))
+    read_before = Workspace.objects.get()
+
+    def touch(name):
+        with closing(connection), suppress(Conflict, Refused):
+            return shell(f"touch {name} && echo {name}")
+
+    with ThreadPoolExecutor() as pool:
+        touched = list(filter(None, pool.map(touch, "bc")))
+    assert touched
+    late = WriteWorkspaceFile(workspace="WS-1", path="late", text="For the first task")
+    with pytest.raises(Conflict, match="another call used WS-1"):
+        files.write(rights(builder.caller), read_before, late)
+    assert shell("git branch --show-current; ls").split() == ["task/shop-2", "a.txt", *touched]

@@ -21,7 +21,8 @@ def exec(caller: Caller, args: Exec) -> CommandOut:
     A task's workspace follows its creator to the next task that they claim. Before the first command, write or finish,
     it saves the earlier task's unpushed work as a bundle, checks out the new task's branch and runs the setup command.
     Ignored files and background processes stay. If the call could be for either task, it is refused until you pass
-    `task`.
+    `task`. The switch is refused while a command runs, or a process has a file open for writing that git does not
+    ignore.
 
     The command's `state` is one of:
 

@@ -24,6 +24,7 @@ from afterchat.ops.workspaces import (
     ending,
     finding,
     jobs,
+    open_files,
     other_tasks,
     preparing,
     runners,
@@ -43,22 +44,37 @@ def follow(may: Rights, workspace: Workspace, named: str | None) -> list[str]:
     own = other_tasks.checked_out(workspace)
     if not own:
         return []
+    task = _task_meant(may, workspace, named)
+    meant = task.pk if task else own
+    notices = _switch(may, workspace, task) if task else _stay(may, workspace, own)
+    if workspace.spec["task"] != meant:
+        raise jobs.used_meanwhile(workspace)
+    return notices
+
+
+def _task_meant(may: Rights, workspace: Workspace, named: str | None) -> Record | None:
+    """Find the task that a call is for, unless that is the workspace's own."""
     if named:
         task = lookup.task_to_write(may, named)
-        if task.pk != own:
-            return _switch(may, workspace, task)
+        if task.pk != workspace.spec["task"]:
+            return task
         _settle(workspace)
-    elif (others := other_tasks.find(may.caller, workspace)).runs:
-        if others.doubt:
-            raise Conflict(say("Nothing was done. {}", other_tasks.how_to_choose(workspace, others)))
-        return _switch(may, workspace, others.runs[-1].task)
-    # Another call may have begun a switch since this one read the workspace.
-    workspace.refresh_from_db(fields=["spec", "facts"])
+        return None
+    others = other_tasks.find(may.caller, workspace)
+    if not others.runs:
+        return None
+    if others.doubt:
+        raise Conflict(say("Nothing was done. {}", other_tasks.how_to_choose(workspace, others)))
+    return others.runs[-1].task
+
+
+def _stay(may: Rights, workspace: Workspace, own: int) -> list[str]:
+    """Complete the switch to the workspace's own task, if that is under way or was killed."""
     if ending.is_switching(workspace):
         jobs.after_preparation(workspace)
         _catch_up(workspace)
-    if ending.is_switching(workspace):
-        return _switch(may, workspace, Record.objects.get(pk=workspace.spec["task"]))
+    if ending.is_switching(workspace) and workspace.spec["task"] == own:
+        return _switch(may, workspace, Record.objects.get(pk=own))
     return []
 
 
@@ -102,21 +118,18 @@ def _switch(may: Rights, workspace: Workspace, task: Record) -> list[str]:
         notices = _keep(caller, workspace, task, started + _KEEP_S)
     missing = earlier_work.keep_now(caller, task, started + _KEEP_S)
     # Work that another call is having kept must not be collected from a checkout that is being cleared.
-    jobs.wait(workspace, lambda: "keep" not in jobs.open_kinds(workspace), started + _KEEP_S - time.monotonic())
+    own_jobs = workspace.jobs.filter(state__in=OPEN_STATES, number=None)
+    jobs.wait(workspace, lambda: not own_jobs.exists(), started + _KEEP_S - time.monotonic())
     with jobs.changing(workspace, files=False):
         workspace.refresh_from_db()
-        if (workspace.spec, workspace.changes) != before or "keep" in jobs.open_kinds(workspace):
-            raise _used_meanwhile(workspace)
+        if (workspace.spec, workspace.changes) != before or jobs.open_kinds(workspace):
+            raise jobs.used_meanwhile(workspace)
         plan, lacks = branches.plan(may, task, missing)
         job = _hand_to(caller, workspace, task, plan)
     progress.waiting_for(f"{workspace.ref} to switch to {task.ref}")
     jobs.wait(workspace, partial(jobs.has_ended, job), started + _SWITCH_S - time.monotonic())
     _catch_up(workspace)
     return _result(jobs.reloaded(job), task, [*notices, *lacks])
-
-
-def _used_meanwhile(workspace: Workspace) -> Conflict:
-    return Conflict(f"Nothing was done, as another call used {workspace.ref} meanwhile. Try again.")
 
 
 def _claim_on(workspace: Workspace, task: Record) -> Run:
@@ -132,11 +145,12 @@ def _claim_on(workspace: Workspace, task: Record) -> Run:
     return run
 
 
-def _not_switched(workspace: Workspace, task: Record, why: str) -> Refused:
+def _not_switched(workspace: Workspace, task: Record, why: str, remedy: str = "") -> Refused:
     state = say("Nothing was done. {} cannot switch to {}, as {}", workspace.ref, task.ref, why)
     own = other_tasks.own_ref(workspace)
     stay = say("To work on {} here, pass {}", own, other_tasks.for_task(own))
-    return Refused(say("{}. Use {}. {}.", state, Op("create_workspace", task=task.ref), stay))
+    use = f"{remedy}, or use" if remedy else "Use"
+    return Refused(say("{}. {} {}. {}.", state, use, Op("create_workspace", task=task.ref), stay))
 
 
 def _keep(caller: Caller, workspace: Workspace, task: Record, deadline: float) -> list[str]:
@@ -144,11 +158,14 @@ def _keep(caller: Caller, workspace: Workspace, task: Record, deadline: float) -
     if not preparing.has_code(workspace):
         raise _not_switched(workspace, task, "its clone has failed")
     if running := workspace.jobs.filter(state__in=OPEN_STATES, number__gt=0).first():
-        raise _not_switched(workspace, task, f"{running.ref} has not ended, and is not cancelled")
+        raise _not_switched(workspace, task, f"{running.ref} has not ended", "Wait for it, cancel it")
+    if writer := open_files.find_writer(caller, workspace):
+        why = f"process {writer.pid} is still writing to {writer.path}"
+        raise _not_switched(workspace, task, why, "Stop that process")
     own = other_tasks.own_ref(workspace)
     with jobs.changing(workspace, files=False):
         if not ending.live().filter(pk=workspace.pk, changes=workspace.changes).exists():
-            raise _used_meanwhile(workspace)
+            raise jobs.used_meanwhile(workspace)
         job = jobs.add(caller, workspace, "keep", Asked(), facts={"task": workspace.spec["task"]})
     progress.waiting_for(f"the unpushed work on {own} to be saved")
     if not jobs.wait(workspace, partial(jobs.has_ended, job), deadline - time.monotonic()):
@@ -205,6 +222,6 @@ def _result(job: Job, task: Record, notices: list[str]) -> list[str]:
         create = Op("create_workspace", task=task.ref, takeover="true")
         state = say("{} could not switch to {}. Repeat this call to try again, or use {}.", ref, task.ref, create)
     else:
-        state = say("{} has switched to {}, but part of that failed. Read this, then repeat the call.", ref, task.ref)
+        state = say("{} has switched to {}, with warnings. Read them, then repeat the call.", ref, task.ref)
     details = "\n".join(filter(None, [*printed, job.detail, *notices, f"{job.ref} has the whole output."]))
     raise Refused(say("Your call was not run. {}\n{}", state, details))

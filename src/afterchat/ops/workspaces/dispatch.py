@@ -68,6 +68,9 @@ def _order(job: Job) -> Order | None:
         id=workspace.uuid.hex, ref=workspace.ref, creator=workspace.creator_id, bindings=bindings, **workspace.spec
     )
     spec.seconds_left = (workspace.expires_at - timezone.now()).total_seconds()
+    if job.kind == "run" and not asked.name:
+        # The runner tells running commands apart by name, and Afterchat's own scripts have no ref.
+        asked.name = f"job {job.pk}"
     return Order.model_validate(dict(asked) | {"job": job.pk, "kind": job.kind, "workspace": spec})
 
 

@@ -51,12 +51,25 @@ def repeated(caller: Caller, workspace: Workspace, kind: Kind) -> Job | None:
 
 @contextmanager
 def changing(workspace: Workspace, *, files: bool = True) -> Iterator[None]:
-    """Lock the workspace's row, so that it cannot end meanwhile."""
+    """Lock the workspace's row, so that it cannot end meanwhile. Files change only for the task that was read."""
     with transaction.atomic():
         if not ending.live().filter(pk=workspace.pk).update(changes=F("changes") + int(files)):
             workspace.refresh_from_db()
             finding.require_live(workspace)
+        if files and _has_switched_since_read(workspace):
+            raise used_meanwhile(workspace)
         yield
+
+
+def _has_switched_since_read(workspace: Workspace) -> bool:
+    if "task" not in workspace.spec:
+        return False
+    spec = Workspace.objects.values_list("spec", flat=True).get(pk=workspace.pk)
+    return bool(spec.get("switch") != workspace.spec.get("switch"))
+
+
+def used_meanwhile(workspace: Workspace) -> Conflict:
+    return Conflict(f"Nothing was done, as another call used {workspace.ref} meanwhile. Try again.")
 
 
 def add(caller: Caller, workspace: Workspace, kind: Kind, asked: Asked, **more: Any) -> Job:

@@ -33,11 +33,31 @@ find_main() {
   trunk=refs/remotes/origin/$main
 }
 
+# The bundle has the edits that these marks hide from git, so they must leave with the rest.
+clear_marks() {
+  git ls-files -v -z | grep -z '^[hsS]' | while IFS= read -r -d '' line; do
+    [ -e "${line:2}" ] || continue
+    git update-index --no-assume-unchanged -- "${line:2}"
+    git update-index --no-skip-worktree -- "${line:2}"
+  done
+}
+
+changed_while_saving() {
+  git diff --cached --name-only -z | while IFS= read -r -d '' path; do
+    if [ "$path" -nt "$own/before-saving" ]; then say "$path"; fi
+  done | head -n 8 | paste -s -d ' ' -
+}
+
 # Clears a checkout of another task's work, which is already stored as a bundle. A bundle has secrets masked, so the
 # work stays here too, under refs that no push and no later bundle takes. After a kill this can run again.
 put_aside() {
   [ -z "$is_repeated" ] || find .git/*.lock .git/refs -name '*.lock' -exec rm -f {} + 2>/dev/null
+  clear_marks
   git add -A --ignore-errors 2>/dev/null
+  if [ -z "$is_repeated" ] && late=$(changed_while_saving) && [ -n "$late" ]; then
+    lacking "NOT saved: the latest changes to $late. A background process made them, and may still be running." \
+      "They are only in this workspace, in the commit $aside/work."
+  fi
   all=$(git commit-tree $(has HEAD && say "-p HEAD") -m "Uncommitted work" "$(git write-tree)") || return
   git update-ref "$aside/work" "$all" && git update-ref --no-deref HEAD "$all" && git reset -q || return
   for command in rebase am cherry-pick; do git $command --quit 2>/dev/null; done
@@ -55,6 +75,18 @@ put_aside() {
   # A finish reads in the reflogs which commits were made and pushed here.
   git reflog expire --expire=all --all
   git fetch -q --prune origin || lacking "NOT fetched: the latest commits of origin. Run \`git fetch\`, and merge them."
+}
+
+# With the commits between which files are about to be added. No bundle has the ignored files that git would overwrite.
+move_ignored_files() {
+  [ -n "$aside" ] || return 0
+  git diff --name-only -z --no-renames --diff-filter=A "$@" -- 2>/dev/null | while IFS= read -r -d '' path; do
+    [ -f "$path" ] || [ -L "$path" ] || continue
+    git check-ignore -q -- "./$path" 2>/dev/null || continue
+    place=.git/${aside#refs/}/$path
+    mkdir -p "${place%/*}" && mv -- "$path" "$place" || continue
+    say "Moved the ignored file $path to $place, as this task has a file of that name."
+  done
 }
 
 # Leaves in `usable` the bundles whose work belongs to this repository.
@@ -98,6 +130,7 @@ check_out() {
   else
     start=$trunk from="new, from $main"
   fi
+  move_ignored_files HEAD "$start"
   git -c core.hooksPath=/dev/null checkout -q --no-overwrite-ignore --detach "$start" -- || exit $CHECKOUT_FAILED
   git update-ref "refs/heads/$branch" HEAD && git symbolic-ref HEAD "refs/heads/$branch" || exit $CHECKOUT_FAILED
   # Git shows an upstream that does not exist yet as "gone". So a new branch gets its upstream from its first push.
@@ -110,6 +143,7 @@ check_out() {
 # With a commit and what it is. After a conflict the files are as they were.
 merge() {
   contains "$1" && return
+  move_ignored_files "HEAD...$1"
   said=$(git merge -q --ff --no-edit --no-verify -m "Merge $2" "$1" 2>&1) && { say "Merged $2."; return; }
   files=$(conflicts)
   git merge --abort 2>/dev/null
@@ -161,6 +195,7 @@ restore_uncommitted() {
       continue
     fi
     before=$(git write-tree)
+    move_ignored_files "kept/$file/work^" "kept/$file/work"
     if said=$(git cherry-pick --no-commit "kept/$file/work" 2>&1); then
       say "Restored $file: its commits, and its uncommitted changes."
     else
@@ -171,7 +206,12 @@ restore_uncommitted() {
         "Run \`git merge kept/$file/work\`, and resolve that."
     fi
   done
-  git reset -q
+}
+
+# A checkout leaves each submodule at the other task's commit, which `git add` would then take.
+update_submodules() {
+  [ -n "$aside" ] && [ -f .gitmodules ] || return 0
+  git submodule -q update --checkout --recursive || lacking "NOT updated: the submodules. Run \`git submodule update\`."
 }
 
 untracked() { git -c core.quotePath=false ls-files --others --exclude-standard "$@"; }
@@ -224,6 +264,8 @@ fi
 merge_earlier_work
 merge_groundwork
 restore_uncommitted
+update_submodules
+git reset -q
 # A finish counts the task's changes from here, so those of earlier chats count too.
 # What has landed does not, even if origin's main branch still lacks it.
 git update-ref "$began_ref" "$(git merge-base HEAD "$trunk")"
