@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from afterchat.store.models import Entry
+from afterchat.store.models import Entry, Origin
 from tests.support.importing import command, issue
 from tests.support.machines import Machines
 
@@ -172,6 +172,53 @@ def test_a_title_that_both_the_source_and_a_person_changed_keeps_both_texts(thre
     report = three.send(0 if edited == "the import" else 2, 1)
     assert (report["tasks"], len(report["clashes"])) == (0, 1)
     assert titles(three, 1) == ["Fix the till | Cards fail"]
+
+
+def test_a_title_that_came_from_the_source_by_merges_yields_to_its_next_one(three):
+    def bring_issue(number, day, title):
+        bring(three, number, json.dumps([issue(7, day, title=title)]), "issues.json")
+        return titles(three, number)
+
+    bring_issue(0, 1, "Broken"), bring_issue(1, 1, "Broken"), bring_issue(2, 3, "Cards fail")
+    three.send(2, 1)
+    three.send(1, 0)
+    assert bring_issue(0, 2, "Older") == ["Cards fail"]
+    assert bring_issue(0, 4, "Visa is declined") == ["Visa is declined"]
+    assert settled(three) == [("Visa is declined", "todo", "normal", 0)]
+
+
+@pytest.mark.parametrize(("edit", "expected"), [({"priority": "high"}, "Pay by Visa"), ({"title": "Mine"}, "Mine")])
+def test_a_merged_title_yields_neither_to_an_older_file_nor_when_a_person_wrote_it(machines, edit, expected):
+    def bring_row(number, title, status="Todo"):
+        bring(machines, number, f"ID,Title,Status\n1,{title},{status}\n2,Print flyers,Todo\n", "tasks.csv")
+
+    bring_row(0, "Pay")
+    machines.send(0, 1)
+    bring_row(0, "Pay by card")
+    with machines.on(0) as me:
+        me.update_task(ref="SHOP-1", **edit)
+    machines.send(0, 1)
+    bring_row(1, "Pay", "Done")
+    assert titles(machines, 1) == titles(machines, 0)
+    bring_row(1, "Pay by Visa", "Done")
+    assert titles(machines, 1) == [expected, "Print flyers"]
+
+
+def test_a_purge_erases_the_digest_of_a_title_that_came_with_a_merge(machines):
+    for number, title in enumerate(["Broken", "Cards fail"]):
+        bring(machines, number, json.dumps([issue(7, number + 1, title=title)]), "issues.json")
+    machines.send(1, 0)
+    with machines.on(0) as me:
+        assert Origin.objects.get().links
+        me.purge(ref="SHOP-1")
+        assert not Origin.objects.get().links
+
+
+def test_a_list_that_came_with_a_merge_is_followed_though_most_lines_are_reworded(machines):
+    bring(machines, 0, LIST)
+    machines.send(0, 1)
+    bring(machines, 1, LIST.replace("by card", "by credit card").replace("the venue", "the big venue"))
+    assert titles(machines, 1) == ["Book the big venue", "Call the hall", "Pay by credit card"]
 
 
 def test_a_decision_that_was_retitled_or_renamed_is_one_note(machines):

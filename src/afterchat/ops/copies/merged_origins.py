@@ -2,14 +2,17 @@
 
 import re
 from collections import Counter, defaultdict
+from collections.abc import Collection
 from typing import Any
 
+from afterchat.domain.field_merging import LISTS
 from afterchat.ops.copies import on_disk
 from afterchat.ops.copies.on_disk import Row
-from afterchat.ops.copies.pasts import SOURCE
+from afterchat.ops.copies.pasts import SOURCE, Past
 from afterchat.ops.core import lookup
 from afterchat.ops.core.access import Rights
-from afterchat.ops.records import origins
+from afterchat.ops.records import merged_values, origins
+from afterchat.ops.records.merged_values import MergedValue
 from afterchat.store import splices, tables
 from afterchat.store.batches import batched
 from afterchat.store.models import Origin, Project, Record
@@ -80,3 +83,25 @@ class Sources:
         if not has_source and (columns := self.columns(may, record, row)):
             columns |= {"source_id": row["source_id"], "author": row["author"]}
             Origin.objects.update_or_create(record=record, defaults=columns)
+
+
+def note_values_of_source(record: Record, theirs: Past, changed: Collection[str]) -> None:
+    """Note which of the fields that a merge has changed now have a value that the other store had from the source."""
+    state = origins.plain_state(splices.state_of(record))
+    now = {name: origins.digest(state[name]) for name in changed if name in state and name not in LISTS}
+    if not (now and theirs.origin):
+        return
+    taken = [one for one in _values_of_source(theirs) if now.get(one.name) == one.digest]
+    if taken and (origin := Origin.objects.filter(record=record).exclude(source__startswith=SOURCE).first()):
+        origin.links = merged_values.added_to(origin.links, taken)
+        origin.save(update_fields=["links"])
+
+
+def _values_of_source(past: Past) -> list[MergedValue]:
+    origin = Origin(**tables.values(Origin, past.origin))
+    time = origin.updated_at or origin.saved_at
+    if not time:
+        return []
+    base = origin.base or origins.digests(origins.plain_state(next(past.states())))
+    imported = [MergedValue(name, digest, time) for name, digest in base.items() if isinstance(digest, str)]
+    return [*imported, *merged_values.among(origin.links)]

@@ -262,6 +262,7 @@ class _Merge(MergeState):
             plan.carry_out(write, may)
             if changes.get("deleted") is False:
                 self.sources.give_back(may, ours.record, theirs.past.origin)
+            merged_origins.note_values_of_source(ours.record, theirs.past, changes)
         if changes.get("deleted") and ours.record.type == "file":
             self.files_in_doubt.add(row["uuid"])
         if changes:

@@ -11,7 +11,7 @@ from afterchat.errors import Forbidden
 from afterchat.ops.core.access import Rights
 from afterchat.ops.imports import source_fields, standings
 from afterchat.ops.imports.bases import Base
-from afterchat.ops.records import claims, origins, task_guard, tasks
+from afterchat.ops.records import claims, merged_values, origins, task_guard, tasks
 from afterchat.schemas.imports import Destination, ImportedRecord, RecordOutline
 from afterchat.store import splices
 from afterchat.store.models import Origin, Record
@@ -120,6 +120,8 @@ def _compared(may: Rights, origin: Origin, theirs: State, where: Destination, it
     found = Comparison(Base(origin), origins.plain_state(splices.state_of(record)), theirs)
     ours = dict(found.ours)
     base = found.base.values(ours, theirs)
+    if item:
+        base |= _merged_since(origin, item, where, found, base)
     if item and standings.has_changed(origin, item):
         standings.carry_over(origin, item, base, ours, theirs)
     if "tags" in theirs:
@@ -148,6 +150,19 @@ def _compared(may: Rights, origin: Origin, theirs: State, where: Destination, it
         if is_new and found.merged[name] != theirs[name]:
             found.unseen[name] = theirs[name]
     return found
+
+
+def _merged_since(origin: Origin, item: RecordOutline, where: Destination, found: Comparison, base: State) -> State:
+    """Give our values that a merge has brought from an earlier state of the source than this one."""
+    now = item.updated_at or where.saved_at or timezone.now()
+    values = {}
+    for name, digest, time in merged_values.among(origin.links):
+        is_untouched = name in found.theirs and origins.digest(found.ours[name]) == digest
+        # A file's time says little: an older file may have been saved later.
+        has_moved_on = item.updated_at or found.theirs.get(name) != base.get(name)
+        if is_untouched and has_moved_on and time < now:
+            values[name] = found.ours[name]
+    return values
 
 
 def _is_closed_after_a_lapse(record: Record, base: State, theirs: State) -> bool:

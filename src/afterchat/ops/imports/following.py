@@ -3,7 +3,7 @@
 from afterchat.domain.vocabulary import CLOSED_STATUSES
 from afterchat.ops.core.access import Rights
 from afterchat.ops.imports.comparing import Comparison
-from afterchat.ops.records import checkboxes, links, origins, revisions, task_guard, tasks, tiers
+from afterchat.ops.records import checkboxes, links, merged_values, origins, revisions, task_guard, tasks, tiers
 from afterchat.schemas.imports import ImportedRecord
 from afterchat.store import splices
 from afterchat.store.index import writer
@@ -21,6 +21,7 @@ def apply(write: Write, may: Rights, origin: Origin, found: Comparison, item: Im
     if found.is_set_aside:
         # That is no change of ours, so the source's next status replaces it without a clash.
         found.base.move_to({name: found.merged[name] for name in ("status", "reason")})
+    origin.links = merged_values.without(origin.links, found.taken)
     origin.base = found.base.digests
     origin.clashes = {name: origins.digest(found.theirs[name]) for name in found.clashes} or None
 

@@ -4,7 +4,7 @@ from afterchat.domain.caller import Caller
 from afterchat.domain.vocabulary import OPEN_STATUSES
 from afterchat.ops.core import lookup
 from afterchat.ops.core.access import rights
-from afterchat.ops.records import origins
+from afterchat.ops.records import merged_values, origins
 from afterchat.schemas.imports import KnownRecord, KnownRecords, ListImported
 from afterchat.store.models import Origin, Project
 from afterchat.store.models.records import live_replacements
@@ -34,7 +34,7 @@ def list_imported(caller: Caller, args: ListImported) -> KnownRecords:
             marks=row.version.split(".")[1:],
             is_open=row.record__status in OPEN_STATUSES and not row.record__deleted_at,
             is_current_note=row.record__type == "note" and not row.record__deleted_at and row.record not in replaced,
-            links=[fact for fact in row.links if fact[0] != "standing"],
+            links=[fact for fact in row.links if fact[0] not in ("standing", merged_values.FACT)],
         )
         for row in found
     ]

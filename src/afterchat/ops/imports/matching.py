@@ -9,6 +9,8 @@ import re
 from collections import Counter, defaultdict
 from typing import NamedTuple
 
+from django.db.models import QuerySet
+
 from afterchat.domain.caller import Caller
 from afterchat.ops.core import lookup
 from afterchat.ops.core.access import rights
@@ -21,6 +23,8 @@ _ISSUE = re.compile(r"#\d+$")
 _TASK_NUMBER = re.compile(r":T-?\d")
 # The marks of a task of spec-kit are its file, its title and its number.
 _LIST_MARKS = 3
+# Two lists may well have this many lines that are alike.
+_BY_CHANCE = 2
 _TITLE = slice(1, 2)
 _NUMBER = slice(2, 3)
 _TITLE_AND_NUMBER = slice(1, 3)
@@ -57,14 +61,17 @@ def match_import(caller: Caller, args: MatchImport) -> ImportMatch:
         moves[source] = moved = _moved(args.records, earlier)
         if args.format == "spec-kit":
             moved |= _renumbered(args.records, earlier)
-        if is_list:
-            moved |= _reworded(args.records, earlier, moved)
+        reworded = _reworded(args.records, earlier, moved) if is_list else {}
+        moved |= reworded
         rows_found = {}
         if args.format == sheet_rows.FORMAT:
             rows_found = sheet_rows.pairs({item.id: item for item in args.records if item.id not in moved}, earlier)
             moved |= rows_found
         shared = [(one, item) for item in args.records if (one := earlier.get(moved.get(item.id, item.id)))]
         agreeing = sum(one.agrees(item) or item.id in rows_found for one, item in shared)
+        # The marks of a list that came with a merge have another machine's path, so only its words can tell.
+        if reworded and (agreeing or len(reworded) > _BY_CHANCE) and _came_with_a_merge(rows.filter(source=source)):
+            agreeing += sum(item.id in reworded and not one.agrees(item) for one, item in shared)
         has_half = agreeing > 0 and 2 * agreeing >= min(len(earlier), len(args.records))
         is_same = _is_same_list(args, earlier, agreeing) if is_list else has_half
         if args.source or is_same:
@@ -115,6 +122,10 @@ def _is_same_list(args: MatchImport, earlier: dict[str, _Earlier], agreeing: int
     places = set() if args.format == "ralph" else {mark for item in args.records for mark in item.marks[:1]}
     is_in_place = any(not places.isdisjoint(one.marks) for one in earlier.values())
     return is_in_place or 2 * agreeing > min(len(earlier), len(args.records))
+
+
+def _came_with_a_merge(rows: QuerySet[Origin]) -> bool:
+    return rows.filter(record__merge_steps__after_revision=0).exists()
 
 
 def _reworded(records: list[RecordOutline], earlier: dict[str, _Earlier], moved: dict[str, str]) -> dict[str, str]:

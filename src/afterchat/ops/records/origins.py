@@ -6,6 +6,7 @@ from collections.abc import Collection, Iterable
 from datetime import datetime
 
 from afterchat.domain.field_merging import LISTS
+from afterchat.ops.records import merged_values
 from afterchat.schemas.imports import Destination, RecordOutline
 from afterchat.store import hashing, splices
 from afterchat.store.batches import batched
@@ -83,8 +84,9 @@ def erase(record: Record) -> None:
     """Erase a record's origin, leaving enough for a repeated import not to bring it back."""
     for origin in Origin.objects.filter(record=record).exclude(source_id__startswith="purged-", version=""):
         source_id = purged_id(origin.source_id) if origin.source.startswith(_NAMED) else origin.source_id
+        links = [fact for fact in origin.links if fact[0] != merged_values.FACT]
         Origin.objects.filter(pk=origin.pk).update(
-            author="", version="", source_id=source_id, base=None, clashes=None, earlier=None
+            author="", version="", source_id=source_id, links=links, base=None, clashes=None, earlier=None
         )
 
 
