@@ -1,7 +1,11 @@
 """Sources on two machines that mostly agree, with items that are not the same."""
 
+from itertools import product
+from unittest.mock import Mock
+
 import pytest
 
+from afterchat.ops.copies import twins
 from afterchat.store.models import Binding, Record
 from tests.support.machines import Machines
 
@@ -77,3 +81,10 @@ def test_a_jira_key_is_one_issue_unless_it_was_made_on_another_day(machines, cre
     rows = "Summary,Issue key,Status,Created,Updated\nSet up CI,KAN-1,Done,{},2024-06-01 10:00\n"
     report, _ = merged(machines, "jira.csv", rows.format("2024-05-02 08:15"), rows.format(created))
     assert (report["tasks"], len(report["adjusted"])) == (new, new)
+
+
+def test_each_of_many_lists_is_compared_only_with_its_own(machines, monkeypatch):
+    for number, name in product(range(2), ["shop", "farm", "mill"]):
+        machines.bring(number, {f"specs/001-{name}/tasks.md": numbered([f"Open the {name}"])})
+    monkeypatch.setattr(twins, "Comparison", Mock(wraps=twins.Comparison))
+    assert machines.send(0, 1)["unchanged"] == twins.Comparison.call_count == 3

@@ -129,8 +129,9 @@ def _is_from_another_tool(origin: Row) -> bool:
     return not (origin["source"].startswith(SOURCE) and refs.parse(origin["source_id"]))
 
 
-def by_source(items: Iterable[Item]) -> list[list[Item]]:
+def by_source(items: Iterable[Item]) -> dict[tuple[str, str], list[Item]]:
+    """Group them by project and source."""
     found = defaultdict(list)
     for item in items:
         found[item.project, item.source].append(item)
-    return list(found.values())
+    return dict(found)

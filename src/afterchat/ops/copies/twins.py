@@ -8,6 +8,7 @@ takes its place in a merge.
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import product
 from typing import Any
 from uuid import UUID, uuid5
 
@@ -115,17 +116,8 @@ class Twins:
         self._compare(strangers[0], strangers[1], known)
 
     def _compare(self, theirs: list[Item], ours: list[Item], known: dict[Item, Item]) -> None:
-        known_of = defaultdict(list)
-        for one, twin in known.items():
-            known_of[one.project, one.source, twin.source].append((one, twin))
         apart = self._bound_apart() if theirs and ours else set()
-        our_sources = imported_items.by_source(ours)
-        comparisons = []
-        for there in imported_items.by_source(theirs):
-            project = there[0].project
-            for here in (source for source in our_sources if source[0].project == project):
-                shared = known_of[project, there[0].source, here[0].source]
-                comparisons.append(Comparison(there, here, shared, are_apart=project in apart))
+        comparisons = _comparisons(theirs, ours, known, apart)
         # A source may be like two of the other store's. It is the one that it shares most with.
         comparisons.sort(key=lambda one: (-len(one.known) - len(one.found), len(one.theirs) + len(one.ours)))
         taken: set[str] = set()
@@ -148,6 +140,35 @@ class Twins:
         for project, mark in Binding.objects.values_list("project", "mark"):
             ours[project].add(mark)
         return {project for project, marks in theirs.items() if _are_other_repositories(marks, ours[project])}
+
+
+def _comparisons(theirs: list[Item], ours: list[Item], known: dict[Item, Item], apart: set[str]) -> list[Comparison]:
+    """Compare the sources of each project, but for two that have each found their own in the other store."""
+    known_of = defaultdict(list)
+    for one, twin in known.items():
+        known_of[one.project, one.source, twin.source].append((one, twin))
+    their_sources, our_sources = imported_items.by_source(theirs), imported_items.by_source(ours)
+    found: dict[tuple[str, str, str], Comparison] = {}
+
+    def compare(project: str, there: str, here: str) -> None:
+        sides = (their_sources[project, there], our_sources[project, here])
+        found[project, there, here] = Comparison(*sides, known_of[project, there, here], are_apart=project in apart)
+
+    # A repository may have hundreds of lists, so those with an id in common come first.
+    sources_with = defaultdict(list)
+    for one in ours:
+        sources_with[one.project, one.id].append(one.source)
+    likely = ((one.project, one.source, here) for one in theirs for here in sources_with[one.project, one.id])
+    for key in dict.fromkeys(likely):
+        compare(*key)
+    same = [key for key, comparison in found.items() if comparison.is_same_source]
+    found_there = {(project, there) for project, there, _ in same}
+    found_here = {(project, here) for project, _, here in same}
+    for (project, there), (our_project, here) in product(their_sources, our_sources):
+        are_both_found = (project, there) in found_there and (project, here) in found_here
+        if project == our_project and not are_both_found and (project, there, here) not in found:
+            compare(project, there, here)
+    return list(found.values())
 
 
 def _are_other_repositories(one: set[str], other: set[str]) -> bool:
