@@ -187,7 +187,7 @@ def _index(items: list[Item], keys: Keys) -> dict[Hashable, list[Item]]:
 
 def _by_words(items: list[Item]) -> dict[str, Item]:
     """Give the lines of lists by ids that are made of their words. A line with a number has none of its own."""
-    found = {}
+    found: dict[str, Item] = {}
     for item in filter(_is_listed, items):
         if _is_numbered(item):
             found |= {f"{_place(item)}:{'-'.join(sorted(_words(title)))}": item for title in sorted(item.titles)}
