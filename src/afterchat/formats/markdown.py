@@ -140,7 +140,7 @@ def _note(note: Document, options: Options) -> None:
         memory_bank.bring_forward(note)
     # Its title is mostly its file's name again, and so no further evidence.
     opening = one_line(note.body[heading.end() if heading else 0 :][:2000])[:300]
-    note.marks = [options.location, opening]
+    note.marks = [options.shared_location or options.location, opening]
 
 
 def _kind(note: Document, word: str, options: Options) -> str:

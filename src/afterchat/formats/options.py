@@ -20,6 +20,8 @@ class Options:
     language: str = ""
     # Where it lies, as one sign that it is the source of an earlier import. Only a digest is kept.
     location: str = ""
+    # The same place in the repository's first worktree, so that every worktree's notes are one source.
+    shared_location: str = ""
     # The names of the folder that is read, and of those above it in its repository.
     folders: tuple[str, ...] = ()
     # The folder is the top of its repository, and so has another name in another clone.

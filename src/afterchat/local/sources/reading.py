@@ -8,7 +8,8 @@ from afterchat.errors import Refused
 from afterchat.formats import recognition
 from afterchat.formats.backlog import Backlog
 from afterchat.formats.options import Options
-from afterchat.local.sources import tool_settings
+from afterchat.local import git
+from afterchat.local.sources import behind, tool_settings
 from afterchat.local.sources.disk import content_of, is_note, modified, repository_of, shown
 from afterchat.local.sources.walk import Walk
 
@@ -38,14 +39,16 @@ def read(source: Source | Path, options: Options) -> Backlog:
     try:
         where = Path(os.path.realpath(path))
         if path.is_dir():
-            options = replace(options, location=str(where), folders=_folders(where, is_chosen=bool(source.only)))
+            options = replace(_at(where, options), folders=_folders(where, is_chosen=bool(source.only)))
             backlog = Walk(where, source.only, source.without).read(options)
         else:
             options = located(where, options, name=path.name)
-            saved_at = modified(path.stat())
+            outdated = behind.among([where], where)
+            saved_at = outdated.time_of(where, modified(path.stat()))
             backlog = recognition.read(content_of(path), str(path), options, saved_at)
             backlog.saved_at = saved_at
             backlog.repository = repository_of(where)
+            backlog.notices += outdated.notices()
     except OSError as error:
         raise Refused(f"{shown(error.filename or path)} cannot be read: {error.strerror}. Check the path.") from None
     except MemoryError:
@@ -61,7 +64,17 @@ def located(file: Path, options: Options, name: str = "") -> Options:
     # A note belongs with its folder, whether it is imported alone or with the rest.
     location = file.parent if is_note(name or file.name) else file
     is_top_folder = repository_of(file.parent) == file.parent
-    return replace(options, location=str(location), folders=_folders(file.parent), is_top_folder=is_top_folder)
+    return replace(_at(location, options), folders=_folders(file.parent), is_top_folder=is_top_folder)
+
+
+def _at(location: Path, options: Options) -> Options:
+    top = repository_of(location)
+    git_dir = top and git.common_dir(top)
+    shared = location
+    # A submodule's folder and a bare repository have other names.
+    if top and git_dir and git_dir.name == ".git":
+        shared = git_dir.parent / location.relative_to(top)
+    return replace(options, location=str(location), shared_location=str(shared))
 
 
 def _folders(folder: Path, *, is_chosen: bool = False) -> tuple[str, ...]:

@@ -11,7 +11,7 @@ from afterchat.formats import adr, recognition
 from afterchat.formats.backlog import Backlog
 from afterchat.formats.documents import File
 from afterchat.formats.options import Options
-from afterchat.local.sources import tool_settings
+from afterchat.local.sources import behind, tool_settings
 from afterchat.local.sources.disk import content_of, is_note, modified, shown
 from afterchat.schemas.imports import Remark
 
@@ -47,16 +47,20 @@ class Walk:
                 f"The folder {self.top} has neither Markdown files nor another tool's file in its usual place. "
                 f"Give the file's own path. {recognition.FORMATS}"
             )
+        outdated = behind.among([self.top / name for name, _ in self.notes], self.top)
         files = []
         for name, status in self.notes:
+            path = self.top / name
             try:
-                files.append(File(name, content_of(self.top / name), modified(status)))
+                files.append(File(name, content_of(path), outdated.time_of(path, modified(status))))
             except OSError as error:
                 self._skip(name, f"it cannot be read: {error.strerror}")
         backlog = recognition.read_folder(files, options)
         backlog.skipped += self.skipped
         backlog.has_gaps |= self.has_gaps
-        backlog.saved_at = max((file.modified for file in files if file.modified), default=None)
+        latest = max((file.modified for file in files if file.modified), default=None)
+        backlog.saved_at = min(filter(None, (latest, *outdated.since.values())), default=None)
+        backlog.notices += outdated.notices()
         return backlog
 
     def _visit(self, folder: str, depth: int) -> None:
