@@ -42,7 +42,7 @@ def among(files: list[Path], path: Path) -> Behind:
 
 def _in_repository(top: Path, files: list[Path], path: Path) -> Behind:
     main = main_branch.find(top, None)
-    since = {}
+    since: dict[Path, datetime] = {}
     for tip in main_branch.newest(top, main):
         base = objects.ask(top, "merge-base", "HEAD", tip)
         if not base or base == tip:
