@@ -230,9 +230,9 @@ AIMED = {
     "create_workspace": each(
         {"project": "FARM"}, project="VAULT", runner="RN-2", credentials="VAULT", files=FILE, task=TASK
     ),
-    "exec": each({"workspace": "WS-1", "command": "true", "wait_s": 0}, workspace="WS-1", cwd="VAULT"),
+    "exec": each({"workspace": "WS-1", "command": "true", "wait_s": 0}, workspace="WS-1", cwd="VAULT", task=TASK),
     "exec_control": [{"ref": "WS-1.1", "wait_s": 0}, {"ref": "WS-1.1", "cancel": True}],
-    "write_workspace_file": [{"workspace": "WS-1", "path": "VAULT", "source": FILE}],
+    "write_workspace_file": [{"workspace": "WS-1", "path": "VAULT", "source": FILE, "task": TASK}],
     "destroy_workspace": [{"ref": "WS-1"}],
     "list_held": [{}],
     "decide_command": [{"ref": "WS-1.1", "approve": False}],

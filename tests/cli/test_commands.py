@@ -11,6 +11,7 @@ from tests.support.processes import (
     FORKED_COMMAND,
     afterchat,
     afterchat_json,
+    http,
     python,
     repository,
     serving,
@@ -123,13 +124,20 @@ def test_a_users_own_django_settings_are_not_taken_for_ours(owner):
     assert "SHOP" in afterchat("briefing", env={"DJANGO_SETTINGS_MODULE": "their.settings"}).stdout
 
 
+def all_printed_by(server):
+    # It answers only when it has said everything.
+    with http(server.url) as client:
+        client.get("/sign-in")
+    server.terminate()
+    return server.stdout.read()
+
+
 def test_the_first_serve_says_what_to_do_next_and_a_taken_port_what_to_do_instead(unmade_store):
     def printed():
         with serving() as server:
             taken = afterchat("serve", "--port", server.url.rpartition(":")[2], exits=1)
             assert "another --port" in taken.stderr
-            server.terminate()
-            return server.stdout.read()
+            return all_printed_by(server)
 
     first, command = printed(), FORKED_COMMAND[0]
     for step in (f"{command} init", f"claude mcp add afterchat -- {command} mcp", "Say to the model"):
@@ -141,8 +149,7 @@ def test_the_first_serve_says_what_to_do_next_and_a_taken_port_what_to_do_instea
 def test_serve_gives_no_link_once_the_owner_has_a_password(owner):
     owner.set_password(password="a long enough kettle")
     with serving() as server:
-        server.terminate()
-        printed = server.stdout.read()
+        printed = all_printed_by(server)
     assert printed.startswith("To sign in from another browser, `afterchat user link` prints a link.\n")
     assert " init" not in printed
 
