@@ -49,3 +49,29 @@ def test_a_branch_is_followed_where_main_has_changed_only_other_files(owner, top
     commit(tmp_path / "feature", {"TODO.md": LIST.replace("[ ] Book", "[x] Book")})
     assert bring(tmp_path / "feature" / "TODO.md").notices == []
     assert owner.read("SHOP-2").status == "done"
+
+
+def test_the_notice_names_the_ref_that_is_ahead_and_a_squashed_branch_lacks_nothing(top, tmp_path):
+    clone = tmp_path / "clone"
+    git(tmp_path, "clone", top, clone)
+    ticked = {"TODO.md": LIST.replace("[ ] Pay", "[x] Pay")}
+    commit(top, ticked)
+    git(clone, "fetch")
+    assert "Merge origin/main to import them." in run(clone / "TODO.md")
+    commit(clone, ticked | {"app.py": "pay()"})
+    assert bring(clone / "TODO.md").notices == []
+
+
+@pytest.mark.parametrize("depth", [1, 9])
+def test_a_list_is_as_old_as_its_own_last_change_also_in_a_shallow_clone(owner, top, tmp_path, depth):
+    if depth > 1:
+        git(top, "commit", "--allow-empty", "-m", "Later than any import", "--date", "2090-01-01T00:00:00Z")
+    git(top, "branch", "old")
+    commit(top, {"TODO.md": LIST.replace("[ ] Pay", "[x] Pay")})
+    git(top, "commit", "--amend", "--no-edit", "--date", "2090-01-02T00:00:00Z")
+    clone = tmp_path / "clone"
+    git(tmp_path, "clone", "--depth", depth, "--no-single-branch", top.as_uri(), clone)
+    run(clone / "TODO.md")
+    git(clone, "switch", "old")
+    run(clone / "TODO.md")
+    assert owner.read("SHOP-1").status == "done"

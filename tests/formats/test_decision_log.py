@@ -212,3 +212,16 @@ def test_a_row_that_lists_a_file_without_a_link_is_no_second_record():
     decisions = [one.title for one in backlog.records if one.kind == "decision"]
     assert [title for title in decisions if "Redis" in title] == ["1. Use Redis"]
     assert "0002. Charge in cents" in decisions
+
+
+def test_a_row_gives_its_status_to_its_file_and_is_not_lost_to_another_with_its_number():
+    rows = "| 0001 | Use Redis | Rejected |\n| 0002 | Use Postgres | Accepted |"
+    backlog = read_folder(
+        {
+            "adr/decisions.md": f"# Decisions\n\n| ID | Decision | Status |\n|--|--|--|\n{rows}",
+            "adr/0001-use-redis.md": "# 1. Use Redis\n\nIt is fast.",
+            "adr/0002-use-tabs.md": "# 2. Use tabs\n\n## Status\n\nAccepted",
+        }
+    )
+    standings = {one.title: one.standing for one in backlog.records if one.standing}
+    assert standings == {"1. Use Redis": "rejected", "2. Use tabs": "accepted", "0002. Use Postgres": "accepted"}

@@ -276,3 +276,7 @@ def test_a_teams_own_status_column_beside_the_boxes_says_what_an_empty_box_does_
 
 def test_a_column_about_something_else_leaves_the_status_to_the_boxes():
     assert statuses(read("Task,Done,Marital status\nCall Ann,no,Single\nCall Bo,yes,Married\n")) == ["todo", "done"]
+
+
+def test_a_guessed_status_column_beside_the_boxes_closes_no_task():
+    assert statuses(read("Task,Done,Review status\nPay,no,Rejected\nShip,yes,Rejected\n")) == ["backlog", "done"]

@@ -5,7 +5,17 @@ from collections import Counter, defaultdict
 from collections.abc import Sequence
 from pathlib import PurePath
 
-from afterchat.formats import adr_text, adr_words, list_names, log_lists, log_sections, log_status, log_tables, tables
+from afterchat.formats import (
+    adr,
+    adr_text,
+    adr_words,
+    list_names,
+    log_lists,
+    log_sections,
+    log_status,
+    log_tables,
+    tables,
+)
 from afterchat.formats.adr_text import LINE_CHARS
 from afterchat.formats.documents import SUFFIXES, Document, File
 from afterchat.formats.draft import squashed
@@ -17,20 +27,21 @@ _SUPERSEDES = re.compile(
     rf"(?:[.;·—] |\()[*_]*supersedes:?[*_]* ((?:{adr_words.PREFIX})[- ]?\d+)[*_]*(?:[.;)]|$)", re.I | re.M
 )
 _NUMBERED_FILE = re.compile(r"(?:adr[-_ ]?)?0*(\d+)[-_ ](.+)", re.I)
-# The words in the names of the files that have each number.
-_Files = dict[str, list[set[str]]]
+# The decision records that have each number, with the words in their files' names.
+_Files = dict[str, list[tuple[Document, set[str]]]]
 
 
 def is_named_so(path: PurePath) -> bool:
     return path.suffix.lower() in SUFFIXES and bool(_NAME.fullmatch(path.stem))
 
 
-def split_all(documents: list[Document]) -> list[Document]:
+def split_all(documents: list[Document], folders: Sequence[str]) -> list[Document]:
     """Give each log's decisions, and the log with its other text if it has any. Any other file stays whole."""
     files: _Files = defaultdict(list)
     for document in documents:
-        if found := _NUMBERED_FILE.fullmatch(document.path.stem):
-            files[found[1]].append(_words(found[2]))
+        found = _NUMBERED_FILE.fullmatch(document.path.stem)
+        if found and adr.is_record(document, folders):
+            files[found[1]].append((document, _words(found[2])))
     return [one for document in documents for one in _split(document, files)]
 
 
@@ -38,11 +49,19 @@ def _words(text: str) -> set[str]:
     return set(re.findall(r"[^\W_]+", text.casefold()))
 
 
-def _has_a_file(row: log_tables.Row, files: _Files) -> bool:
-    """Whether the row only lists a record that is a file of its own, with the same number and much the same title."""
-    title = _words(row.entry.heading)
-    number = re.sub(r"^\D*0*", "", row.id)
-    return any(2 * len(name & title) >= len(name) > 0 for name in files.get(number, ()))
+def _without_listed_files(rows: list[log_tables.Row], files: _Files) -> list[log_tables.Row]:
+    """Leave out the rows that only list a file with the same number and much the same title. It gets their status."""
+    own = []
+    for row in rows:
+        title = _words(row.entry.heading)
+        numbered = files.get(re.sub(r"^\D*0*", "", row.id), ())
+        file = next((file for file, name in numbered if 2 * len(name & title) > len(name)), None)
+        if not file:
+            own.append(row)
+        elif row.entry.status and not (file.first("status") or adr_text.value(adr_text.lines(file), adr_words.STATUS)):
+            file.keep("status", row.entry.status)
+            file.given |= file.rest
+    return own
 
 
 def _split(log: Document, files: _Files) -> list[Document]:
@@ -63,7 +82,7 @@ def _split(log: Document, files: _Files) -> list[Document]:
 
 def _entries(lines: list[Line], source: list[str], files: _Files) -> list[LogEntry]:
     sections = log_sections.deciding(lines)
-    rows = [row for row in log_tables.rows(lines, source) if not _has_a_file(row, files)]
+    rows = _without_listed_files(log_tables.rows(lines, source), files)
     are_chapters = not any(one.is_marked for one in sections)
     if are_chapters and _taken(sections) & _taken([row.entry for row in rows]):
         sections = []

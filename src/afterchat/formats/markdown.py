@@ -56,7 +56,7 @@ _CLAUDE_TYPES = ("user", "feedback", "project", "reference")
 def read(documents: list[Document], options: Options) -> Backlog:
     backlog = Backlog("markdown")
     notes = []
-    for document in decision_log.split_all(documents):
+    for document in decision_log.split_all(documents, options.folders):
         document.set_id(document.file or "")
         if not document.body.strip() and not document.rest:
             backlog.skip(document, "it is empty")

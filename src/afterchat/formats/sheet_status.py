@@ -30,11 +30,13 @@ class Statuses:
         stated = self.mapping.meaning("status", given) if name or self.columns["status"] else None
         marked = self._marked(draft)
         status = stated or self._within_category(draft, self._meaning(given))
-        box_decides = self.columns.tool.box_decides or self.columns.is_status_beside_boxes
-        if marked and box_decides and status not in CLOSED_STATUSES:
+        if marked and self.columns.tool.box_decides and status not in CLOSED_STATUSES:
             status = marked
-        if self.columns.is_status_beside_boxes and status == "done" and not (marked or stated):
-            # The column may be about a part of the task, as "Design status" is.
+        # The column may be about a part of the task, as "Design status" is, so it closes no task.
+        is_guessed = self.columns.is_status_beside_boxes and not stated
+        if is_guessed and marked:
+            status = marked
+        elif is_guessed and status in CLOSED_STATUSES:
             draft.adjust(f"its status is {quoted(given)}, but its box is not ticked; it is backlog")
             status = "backlog"
         status = status or self._resolved(draft) or self._progress(draft, marked) or self._section(draft)
